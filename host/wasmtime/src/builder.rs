@@ -1,0 +1,101 @@
+//! Options for opening a [`Store`].
+
+use std::time::Duration;
+
+use crate::instance::{Bounds, Instance};
+use crate::postgres::{Database, Pool, Target};
+use crate::{Config, Error, ErrorKind, Result, Store, driver};
+
+/// Where a node keeps its tasks, and how it behaves.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> mcp_durable::Result<()> {
+/// # let url = std::env::var("TEST_DATABASE_URL").unwrap();
+/// let store = mcp_durable::Builder::url(&url)?
+///     .service("reports")
+///     .configure(|config| config.ttl = Some(std::time::Duration::from_secs(3600).into()))
+///     .open()
+///     .await?;
+/// # store.close().await }
+/// ```
+#[derive(Clone)]
+pub struct Builder {
+    database: Database,
+    listen: Option<Target>,
+    config: Config,
+    bounds: Bounds,
+}
+
+impl Builder {
+    /// Uses the database at a URL, or at a `key=value` connection string.
+    pub fn url(url: &str) -> Result<Self> {
+        Ok(Self::target(url.parse()?))
+    }
+
+    /// Uses a database whose URL is already parsed.
+    pub fn target(target: Target) -> Self {
+        Self { listen: Some(target.clone()), ..Self::pool(target.pool()) }
+    }
+
+    /// Uses a pool that the caller owns, which should allow [`Config::connections`] connections. A
+    /// pool cannot `LISTEN`, so without [`listen`](Self::listen) the node polls every second.
+    pub fn pool(pool: Pool) -> Self {
+        let database = Database::new(pool);
+        Self { database, listen: None, config: Config::default(), bounds: Bounds::default() }
+    }
+
+    /// Chooses where to `LISTEN`: past a transaction pooler, say, or nowhere.
+    pub fn listen(mut self, target: Option<Target>) -> Self {
+        self.listen = target;
+        self
+    }
+
+    /// Names the service. Only nodes of a task's service run or resume it.
+    pub fn service(self, service: impl Into<String>) -> Self {
+        self.configure(|config| config.service = Some(service.into()))
+    }
+
+    /// Changes any of the node's options.
+    pub fn configure(mut self, change: impl FnOnce(&mut Config)) -> Self {
+        change(&mut self.config);
+        self
+    }
+
+    /// The options set so far.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Caps the component's memory, by default 4 GiB. An instance that needs more is replaced.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.bounds.memory = bytes;
+        self
+    }
+
+    /// Caps one call into the component, by default 3 s. An instance that spins longer is replaced.
+    pub fn step_limit(mut self, limit: Duration) -> Self {
+        self.bounds.step = limit;
+        self
+    }
+
+    /// Starts the node on the current Tokio runtime. It returns once the database has answered and
+    /// the schema is in place.
+    pub async fn open(self) -> Result<Store> {
+        let bounds = self.bounds;
+        let instance = tokio::task::spawn_blocking(move || Instance::new(bounds))
+            .await
+            .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))??;
+        let link = driver::start(instance, bounds, self.config, self.database, self.listen)?;
+        let store = Store::new(link);
+        store.ready().await?;
+        Ok(store)
+    }
+}
+
+impl Config {
+    /// The SQL that makes the schema, for teams that run their own migrations.
+    pub fn schema_sql(&self) -> Result<String> {
+        let mut instance = Instance::new(Bounds::default())?;
+        Ok(instance.call(|c, s| c.mcp_durable_toolkit_tasks().call_schema_sql(s, self))??)
+    }
+}

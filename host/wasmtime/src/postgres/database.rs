@@ -1,0 +1,107 @@
+//! Runs the component's statements on a pool.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use deadpool_postgres::{Object, Pool, PoolError, StatementCache};
+use futures_util::TryStreamExt;
+use tokio_postgres::error::SqlState;
+
+use super::describe;
+use super::direct::is_direct;
+use super::value::Wire;
+use crate::bindings::postgres::Statement;
+use crate::bindings::sql::{DatabaseError, Row};
+
+pub(crate) type Rows = Result<Vec<Row>, DatabaseError>;
+
+#[derive(Clone)]
+pub(crate) struct Database(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    /// Whether each live connection is direct. A connection is known by its statement cache.
+    direct: Mutex<Vec<(Weak<StatementCache>, bool)>>,
+}
+
+impl Database {
+    pub fn new(pool: Pool) -> Self {
+        Self(Arc::new(Shared { pool, direct: Mutex::default() }))
+    }
+
+    pub async fn run(self, statement: Statement) -> (u64, Rows) {
+        let id = statement.id;
+        let timeout = Duration::from_millis(statement.timeout_ms);
+        let mut connection = None;
+        let attempt = async {
+            let pooled = self.0.pool.get().await.map_err(|error| match error {
+                PoolError::Backend(error) => failure(&error),
+                other => DatabaseError { sqlstate: None, message: describe(&other) },
+            })?;
+            self.query(connection.insert(pooled), statement).await.map_err(|error| failure(&error))
+        };
+        let rows = tokio::time::timeout(timeout, attempt).await.unwrap_or_else(|_| {
+            Err(DatabaseError { sqlstate: None, message: format!("no answer in {timeout:?}") })
+        });
+
+        // A connection that went silent or read-only has likely done so with all its fellows.
+        if let (Err(error), Some(connection)) = (&rows, connection)
+            && error
+                .sqlstate
+                .as_deref()
+                .is_none_or(|code| code == SqlState::READ_ONLY_SQL_TRANSACTION.code())
+        {
+            drop(Object::take(connection));
+            self.0.pool.retain(|_, _| false);
+        }
+        (id, rows)
+    }
+
+    async fn query(
+        &self,
+        connection: &Object,
+        statement: Statement,
+    ) -> Result<Vec<Row>, tokio_postgres::Error> {
+        let params = statement.params.into_iter().map(Wire);
+        let rows = if self.is_direct(connection).await? {
+            connection.query_raw(&connection.prepare_cached(&statement.sql).await?, params).await?
+        } else {
+            let typed = params.map(|param| (param.sql_type(), param)).map(|(ty, it)| (it, ty));
+            connection.query_typed_raw(&statement.sql, typed).await?
+        };
+        rows.and_then(|row| {
+            let mut values = Vec::with_capacity(row.len());
+            let read = (0..row.len()).try_for_each(|column| {
+                values.push(row.try_get::<_, Wire>(column)?.0);
+                Ok(())
+            });
+            std::future::ready(read.map(|()| values))
+        })
+        .try_collect()
+        .await
+    }
+
+    async fn is_direct(&self, connection: &Object) -> Result<bool, tokio_postgres::Error> {
+        let known = || self.0.direct.lock().expect("nothing panics under this lock");
+        let cache = Arc::downgrade(&connection.statement_cache);
+        if let Some((_, direct)) = known().iter().find(|(other, _)| other.ptr_eq(&cache)) {
+            return Ok(*direct);
+        }
+        let direct = is_direct(connection).await?;
+        let mut known = known();
+        known.retain(|(other, _)| other.strong_count() > 0);
+        known.push((cache, direct));
+        Ok(direct)
+    }
+}
+
+fn failure(error: &tokio_postgres::Error) -> DatabaseError {
+    match error.as_db_error() {
+        // The detail is left out: it can quote a task's contents.
+        Some(error) => DatabaseError {
+            sqlstate: Some(error.code().code().into()),
+            message: error.message().into(),
+        },
+        None => DatabaseError { sqlstate: None, message: describe(error) },
+    }
+}

@@ -1,0 +1,131 @@
+//! A node, and the operations of a task's owner.
+
+use crate::bindings::calls::{CreateArgs, Operation, Output, Owned};
+use crate::driver::{Link, output};
+use crate::{Answer, Builder, Claim, NewTask, Operator, Result, Runs, Task, Worker};
+
+/// One node of a task store. Clones share the node, and calls made at the same time share
+/// statements.
+///
+/// When the last clone and the last [`Worker`] are dropped the node closes in the background. Call
+/// [`close`](Self::close) to wait for that.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) link: Link,
+}
+
+/// A task that has been stored.
+pub struct Created {
+    /// The task as it stands.
+    pub task: Task,
+    /// The right to work on it. `None` when an idempotency key found an earlier task.
+    pub worker: Option<Worker>,
+}
+
+impl Store {
+    pub(crate) fn new(link: Link) -> Self {
+        Self { link }
+    }
+
+    /// Opens a node with default options. See [`Builder`] for others.
+    pub async fn connect(url: &str) -> Result<Self> {
+        Builder::url(url)?.open().await
+    }
+
+    /// Stores a task for an owner, and returns after the commit.
+    pub async fn create(&self, owner: impl Into<String>, task: NewTask) -> Result<Created> {
+        let arguments = CreateArgs { id: String::new(), owner: owner.into(), task };
+        let reply = self.link.request(Operation::Create(arguments)).await?;
+        let created = output!(reply.output, Created)?;
+        let worker = reply.worker.or_else(|| Some(self.worker(created.claim?)));
+        Ok(Created { task: created.task, worker })
+    }
+
+    /// Reads a task. It is never older than a write that any node has acknowledged.
+    pub async fn get(&self, owner: &str, id: &str) -> Result<Task> {
+        output!(self.link.call(Operation::Get(owned(owner, id))).await?, Task)
+    }
+
+    /// Follows a task from its current state to its end.
+    pub fn watch(&self, owner: &str, id: &str) -> Changes {
+        Changes { link: self.link.clone(), task: owned(owner, id), seen: Some(0) }
+    }
+
+    /// Answers questions. The first answer to a key wins; other keys are ignored.
+    pub async fn answer(&self, owner: &str, id: &str, answers: Vec<Answer>) -> Result<()> {
+        self.link.run(Operation::Answer((owned(owner, id), answers))).await
+    }
+
+    /// Cancels a task unless it has finished, and stops its worker on whichever node it runs.
+    pub async fn cancel(&self, owner: &str, id: &str) -> Result<()> {
+        self.link.run(Operation::Cancel(owned(owner, id))).await
+    }
+
+    /// Removes a task, and stops its worker.
+    pub async fn delete(&self, owner: &str, id: &str) -> Result<()> {
+        self.link.run(Operation::Delete(owned(owner, id))).await
+    }
+
+    /// The worker for a detached task's claim, on any node.
+    pub fn worker(&self, claim: Claim) -> Worker {
+        Worker::detached(self.link.clone(), claim)
+    }
+
+    /// Starts taking this service's tasks that wait for a node: parked ones that can go on, and
+    /// repeatable ones whose node was lost. It replaces any earlier [`Runs`].
+    pub async fn accept(&self) -> Result<Runs> {
+        let runs = Runs::new(self.link.subscribe());
+        self.link.run(Operation::Accept(true)).await?;
+        Ok(runs)
+    }
+
+    /// Stops taking tasks. Those already taken are still delivered, then [`Runs`] ends.
+    pub async fn stop_accepting(&self) -> Result<()> {
+        self.link.run(Operation::Accept(false)).await
+    }
+
+    /// Operations across all owners.
+    pub fn operator(&self) -> Operator<'_> {
+        Operator::new(self)
+    }
+
+    /// Whether notifications arrive. While they do not, the node polls every second.
+    pub fn is_hearing(&self) -> bool {
+        self.link.is_hearing()
+    }
+
+    /// Checks that the database answers.
+    pub async fn ready(&self) -> Result<()> {
+        self.link.run(Operation::Ready).await
+    }
+
+    /// Hands over every held task, finishes queued writes and leaves. Repeatable tasks run again on
+    /// another node, and the rest fail. While the database is down this waits, so put a timeout on
+    /// it if the process must end.
+    pub async fn close(&self) -> Result<()> {
+        self.link.run(Operation::Close).await
+    }
+}
+
+fn owned(owner: &str, id: &str) -> Owned {
+    Owned { owner: owner.into(), task: id.into() }
+}
+
+/// The states of a watched task. A slow reader skips to the latest, and costs nothing meanwhile.
+pub struct Changes {
+    link: Link,
+    task: Owned,
+    seen: Option<u64>,
+}
+
+impl Changes {
+    /// The current state, then each newer one, then `None` after the terminal state. Safe to
+    /// cancel, and to call again after an error.
+    pub async fn next(&mut self) -> Result<Option<Task>> {
+        let Some(seen) = self.seen else { return Ok(None) };
+        let task =
+            output!(self.link.wait(Operation::Watch((self.task.clone(), seen))).await?, Task)?;
+        self.seen = (!task.status.is_terminal()).then_some(task.version);
+        Ok(Some(task))
+    }
+}
