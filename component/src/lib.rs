@@ -1,1 +1,28 @@
+//! The logic of mcp-durable. It builds as a WebAssembly component, and natively for simulation.
+//!
+//! An [`Instance`] turns each call into a future on a local executor. The futures reach the outside
+//! only through a [`Platform`], and make progress only when the host delivers rows, a notification
+//! or a tick.
 
+#![warn(missing_docs)]
+
+pub mod bindings;
+mod call;
+mod database;
+mod error;
+mod id;
+mod instance;
+mod json;
+mod node;
+mod platform;
+mod runtime;
+mod settings;
+mod tasks;
+#[cfg(target_family = "wasm")]
+mod worlds;
+
+pub use database::schema::schema_sql;
+pub use id::Ids;
+pub use instance::Instance;
+pub use node::hint::Hint;
+pub use platform::Platform;

@@ -11,4 +11,4 @@ wasmtime::component::bindgen!({
 });
 
 pub use exports::mcp_durable::toolkit::tasks::Running;
-pub use mcp_durable::toolkit::*;
+pub use self::mcp_durable::toolkit::*;

@@ -1,0 +1,1 @@
+SELECT {status}, count(*) FROM {tasks} t WHERE {filter} GROUP BY 1

@@ -1,0 +1,1 @@
+{entry} AND t.attempt = attempts[n] AND t.expires_at > now()

@@ -1,0 +1,1 @@
+expires_at = NULL, node = NULL, ready_at = NULL, {touch}

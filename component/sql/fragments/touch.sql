@@ -1,0 +1,1 @@
+version = t.version + 1, updated_at = now()

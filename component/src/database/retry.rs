@@ -1,0 +1,88 @@
+//! What to do when a statement fails.
+
+use crate::bindings::sql::DatabaseError;
+use crate::error::{Error, ErrorKind};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Failure {
+    /// It lost a race and was rolled back.
+    Contention,
+    /// The database is out of reach. The statement may have committed.
+    Outage,
+    /// Something in the parameters is at fault.
+    Data,
+    /// Anything else, such as missing rights.
+    Refusal,
+}
+
+impl Failure {
+    pub fn of(error: &DatabaseError) -> Self {
+        let Some(code) = error.sqlstate.as_deref() else { return Self::Outage };
+        match (code, code.get(..2).unwrap_or_default()) {
+            ("40001" | "40P01", _) => Self::Contention,
+            // 25006 is a primary that has turned read-only, and 55P03 a lock timeout.
+            ("25006" | "55P03" | "40003", _) | (_, "08" | "53" | "57" | "58") => Self::Outage,
+            (_, "22" | "23" | "54") => Self::Data,
+            _ => Self::Refusal,
+        }
+    }
+
+    pub fn error(self, error: &DatabaseError) -> Error {
+        let (kind, lead) = match self {
+            Self::Contention | Self::Outage => {
+                (ErrorKind::Unavailable, "the database is unavailable")
+            }
+            Self::Data => (ErrorKind::Invalid, "the database cannot store this"),
+            Self::Refusal => (ErrorKind::Database, "the database refused"),
+        };
+        let code =
+            error.sqlstate.as_ref().map_or(String::new(), |code| format!(" (SQLSTATE {code})"));
+        Error::new(kind, format!("{lead}: {}{code}", error.message))
+    }
+}
+
+/// How long to keep trying.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Patience {
+    /// One try, for work that its caller repeats in its own way.
+    None,
+    /// The configured time, from the first failure.
+    Brief,
+    /// Until it works, for what would otherwise be lost.
+    Endless,
+}
+
+/// The failures that one piece of work has met.
+pub struct Tries {
+    patience: Patience,
+    first_failure: Option<u64>,
+}
+
+impl Tries {
+    pub fn new(patience: Patience) -> Self {
+        Self { patience, first_failure: None }
+    }
+
+    /// Records a failure, and says whether to try again.
+    pub fn goes_on(&mut self, failure: Failure, now: u64, patience_ms: u64) -> bool {
+        match (self.patience, failure) {
+            (Patience::None, _) | (_, Failure::Data) | (Patience::Brief, Failure::Refusal) => false,
+            (Patience::Endless, _) | (_, Failure::Contention) => true,
+            (Patience::Brief, Failure::Outage) => {
+                now - *self.first_failure.get_or_insert(now) < patience_ms
+            }
+        }
+    }
+}
+
+/// Pauses that start at nothing, since a lost connection is usually mended by the next one.
+#[derive(Default)]
+pub struct Backoff(u64);
+
+impl Backoff {
+    pub fn next_ms(&mut self, longest: u64) -> u64 {
+        let pause = self.0;
+        self.0 = (pause * 2).clamp(10, longest);
+        pause.min(longest)
+    }
+}

@@ -1,0 +1,183 @@
+//! A node's options, checked and with their defaults filled in.
+
+use std::ops::RangeInclusive;
+
+use crate::bindings::settings::Config;
+use crate::bindings::types::Ttl;
+use crate::error::{Error, Result};
+use crate::json;
+
+const SECOND: u64 = 1000;
+const DAY: u64 = 24 * 3600 * SECOND;
+pub const MEBIBYTE: u64 = 1 << 20;
+
+/// The longest time that may be given. Twice this still fits a Postgres timestamp exactly.
+pub const CENTURY: u64 = 36_525 * DAY;
+
+/// A result is copied a few times inside a memory of 4 GiB, and Postgres holds 1 GB in a value.
+const MAX_PAYLOAD: u64 = 512 * MEBIBYTE;
+
+/// The longest owner, service, tool name or key.
+const MAX_LABEL: usize = 2000;
+
+pub struct Settings {
+    pub schema: String,
+    pub table: String,
+    pub channel: String,
+    pub service: String,
+    pub passive: bool,
+    pub migrate: bool,
+    pub sweep: bool,
+    pub drop_after_serve: bool,
+    pub ttl_ms: Option<u64>,
+    pub poll_interval_ms: u64,
+    pub lease_ms: u64,
+    pub patience_ms: u64,
+    pub statement_timeout_ms: u64,
+    pub connections: u32,
+    pub max_attempts: u32,
+    pub max_result_bytes: u64,
+    pub max_request_bytes: u64,
+    pub max_json_depth: u32,
+    pub max_questions: u32,
+    pub max_running_per_owner: u32,
+    pub max_queued_calls: u32,
+    pub max_queued_bytes: u64,
+}
+
+impl Settings {
+    pub fn new(config: &Config) -> Result<Self> {
+        let name = |option, value: &Option<String>, default| {
+            identifier(option, value.as_deref().unwrap_or(default))
+        };
+        let number = |option, value: Option<u64>, default, range| {
+            within(option, value.unwrap_or(default), range)
+        };
+        let count = |option, value: Option<u32>, default: u32, least: u64| {
+            within(option, value.unwrap_or(default).into(), least..=1 << 30).map(|it| it as u32)
+        };
+        let payload = |option, value, default| number(option, value, default, 1..=MAX_PAYLOAD);
+        let service = config.service.clone().unwrap_or_else(|| "default".into());
+        check_label("the service", &service)?;
+        Ok(Self {
+            schema: name("schema", &config.schema, "public")?,
+            table: name("table", &config.table, "mcp_durable_tasks")?,
+            channel: name("channel", &config.channel, "mcp_durable")?,
+            service,
+            passive: config.passive.unwrap_or(false),
+            migrate: config.migrate.unwrap_or(true),
+            sweep: config.sweep.unwrap_or(true),
+            drop_after_serve: config.drop_after_serve.unwrap_or(false),
+            ttl_ms: ttl_ms(config.ttl.unwrap_or(Ttl::Limited(DAY)))?,
+            poll_interval_ms: poll_interval_ms(config.poll_interval_ms.unwrap_or(SECOND))?,
+            lease_ms: number("lease-ms", config.lease_ms, 10 * SECOND, 100..=DAY)?,
+            patience_ms: number("patience-ms", config.patience_ms, 2 * SECOND, 0..=DAY)?,
+            statement_timeout_ms: number(
+                "statement-timeout-ms",
+                config.statement_timeout_ms,
+                5 * SECOND,
+                1..=DAY,
+            )?,
+            connections: count("connections", config.connections, 8, 4)?,
+            max_attempts: count("max-attempts", config.max_attempts, 3, 1)?,
+            max_result_bytes: payload("max-result-bytes", config.max_result_bytes, 64 * MEBIBYTE)?,
+            max_request_bytes: payload(
+                "max-request-bytes",
+                config.max_request_bytes,
+                16 * MEBIBYTE,
+            )?,
+            max_json_depth: count("max-json-depth", config.max_json_depth, 100, 1)?,
+            max_questions: count("max-questions", config.max_questions, 256, 1)?,
+            max_running_per_owner: count(
+                "max-running-per-owner",
+                config.max_running_per_owner,
+                1000,
+                1,
+            )?,
+            max_queued_calls: count("max-queued-calls", config.max_queued_calls, 65_536, 1)?,
+            max_queued_bytes: number(
+                "max-queued-bytes",
+                config.max_queued_bytes,
+                256 * MEBIBYTE,
+                1..=1024 * MEBIBYTE,
+            )?,
+        })
+    }
+
+    pub fn beat_interval_ms(&self) -> u64 {
+        self.lease_ms / 5
+    }
+
+    pub fn reconcile_interval_ms(&self) -> u64 {
+        self.lease_ms / 2
+    }
+
+    pub fn check_request_size(&self, what: &str, bytes: usize) -> Result<()> {
+        if bytes as u64 > self.max_request_bytes {
+            return Err(Error::limit(what, "max-request-bytes", self.max_request_bytes));
+        }
+        Ok(())
+    }
+
+    pub fn check_request(&self, what: &str, text: &str) -> Result<()> {
+        self.check_request_size(what, text.len())?;
+        json::check(what, text, self.max_json_depth)
+    }
+
+    pub fn check_result(&self, what: &str, text: &str) -> Result<()> {
+        if text.len() as u64 > self.max_result_bytes {
+            return Err(Error::limit(what, "max-result-bytes", self.max_result_bytes));
+        }
+        json::check(what, text, self.max_json_depth)
+    }
+}
+
+/// None is unlimited.
+pub fn ttl_ms(ttl: Ttl) -> Result<Option<u64>> {
+    match ttl {
+        Ttl::Limited(ms) => within("ttl (in ms)", ms, 1..=CENTURY).map(Some),
+        Ttl::Unlimited => Ok(None),
+    }
+}
+
+pub fn poll_interval_ms(ms: u64) -> Result<u64> {
+    within("poll-interval-ms", ms, 1..=CENTURY)
+}
+
+pub fn within(option: &str, value: u64, range: RangeInclusive<u64>) -> Result<u64> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    let (least, most) = range.into_inner();
+    Err(Error::invalid(format!("{option} must be from {least} to {most}, not {value}")))
+}
+
+/// For short text that Postgres compares, and so stores as `text`.
+pub fn check_label(what: &str, text: &str) -> Result<()> {
+    check_key(what, text)?;
+    match text {
+        "" => Err(Error::invalid(format!("{what} must not be empty"))),
+        _ if text.contains('\0') => Err(Error::invalid(format!("{what} must not contain NUL"))),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_key(what: &str, text: &str) -> Result<()> {
+    if text.len() > MAX_LABEL {
+        return Err(Error::invalid(format!("{what} must be at most {MAX_LABEL} bytes")));
+    }
+    Ok(())
+}
+
+/// These names go into SQL text, so they are held to a form that quoting cannot get wrong.
+fn identifier(option: &str, name: &str) -> Result<String> {
+    let valid = (1..=63).contains(&name.len())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && !name.starts_with(|first: char| first.is_ascii_digit());
+    valid.then(|| name.into()).ok_or_else(|| {
+        Error::invalid(format!(
+            "the {option} name {name:?} must be 1 to 63 ASCII letters, digits or underscores, not \
+             starting with a digit"
+        ))
+    })
+}

@@ -1,0 +1,3 @@
+//! Binds the core to the worlds of `wit/`.
+
+mod toolkit;

@@ -1,0 +1,90 @@
+//! The `toolkit` world: one long-lived instance, stepped by its host.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::bindings::calls::{Call, Step};
+use crate::bindings::exports::mcp_durable::toolkit::{events, tasks};
+use crate::bindings::postgres::{self, Statement};
+use crate::bindings::settings::Config;
+use crate::bindings::wasi::clocks::{monotonic_clock, wall_clock};
+use crate::bindings::wasi::random::random;
+use crate::bindings::{Running, export};
+use crate::database::Rows;
+use crate::error::{Error, Result};
+use crate::{Ids, Instance, Platform};
+
+thread_local! {
+    static INSTANCE: RefCell<Option<Instance>> = const { RefCell::new(None) };
+    static IDS: RefCell<Ids> = RefCell::default();
+}
+
+struct Toolkit;
+export!(Toolkit);
+
+impl Platform for Toolkit {
+    fn query(&self, statement: &Statement) {
+        postgres::query(statement);
+    }
+
+    fn listen(&self, channel: &str) {
+        postgres::listen(channel);
+    }
+
+    fn monotonic_ms(&self) -> u64 {
+        monotonic_clock::now() / 1_000_000
+    }
+
+    fn wall_micros(&self) -> u64 {
+        let now = wall_clock::now();
+        now.seconds * 1_000_000 + u64::from(now.nanoseconds / 1000)
+    }
+
+    fn random(&self, length: usize) -> Vec<u8> {
+        random::get_random_bytes(length as u64)
+    }
+}
+
+fn step(event: impl FnOnce(&mut Instance) -> Step) -> Step {
+    INSTANCE.with_borrow_mut(|instance| event(instance.as_mut().expect("open comes first")))
+}
+
+impl tasks::Guest for Toolkit {
+    fn new_id() -> String {
+        IDS.with_borrow_mut(|ids| ids.next(&Toolkit))
+    }
+
+    fn open(config: Config, node: String, running: Vec<Running>) -> Result<()> {
+        if INSTANCE.with_borrow(Option::is_some) {
+            return Err(Error::invalid("the instance is already open"));
+        }
+        INSTANCE.set(Some(Instance::open(Rc::new(Toolkit), &config, node, running)?));
+        Ok(())
+    }
+
+    fn submit(calls: Vec<Call>) -> Step {
+        step(|instance| instance.submit(calls))
+    }
+
+    fn schema_sql(config: Config) -> Result<String> {
+        crate::schema_sql(&config)
+    }
+}
+
+impl events::Guest for Toolkit {
+    fn rows(id: u64, outcome: Rows) -> Step {
+        step(|instance| instance.rows(id, outcome))
+    }
+
+    fn notification(payload: String) -> Step {
+        step(|instance| instance.notification(&payload))
+    }
+
+    fn listening(state: Result<(), String>) -> Step {
+        step(|instance| instance.listening(state))
+    }
+
+    fn tick() -> Step {
+        step(Instance::tick)
+    }
+}
