@@ -1,0 +1,218 @@
+//! The gateway as an OAuth protected resource: bearer JWTs, challenges and metadata.
+
+use std::sync::Arc;
+
+use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use jsonwebtoken::errors::ErrorKind;
+use jsonwebtoken::{Algorithm, Validation};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::{Position, Url};
+
+use super::issuer::{Issuer, KeySet, is_loopback};
+use super::{Error, Refusal, refuse, single};
+
+pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
+
+/// Signatures only: with HMAC, a published key would be enough to make tokens.
+const ALGORITHMS: [Algorithm; 9] = [
+    Algorithm::RS256,
+    Algorithm::RS384,
+    Algorithm::RS512,
+    Algorithm::PS256,
+    Algorithm::PS384,
+    Algorithm::PS512,
+    Algorithm::ES256,
+    Algorithm::ES384,
+    Algorithm::EdDSA,
+];
+
+/// How far the issuer's clock may be from this node's.
+const LEEWAY_SECONDS: u64 = 30;
+
+pub(super) struct Bearer {
+    issuer: Arc<Issuer>,
+    audience: String,
+    scopes: Vec<String>,
+    public_url: Option<Url>,
+}
+
+enum Denial {
+    NoToken,
+    Invalid(&'static str),
+    Scope,
+    IssuerDown,
+}
+
+#[derive(Deserialize)]
+struct Claims {
+    #[serde(default)]
+    sub: String,
+    #[serde(default)]
+    exp: f64,
+    #[serde(default)]
+    scope: Value,
+    /// Where Entra ID and Okta put the scopes.
+    #[serde(default)]
+    scp: Value,
+}
+
+impl Claims {
+    fn grants(&self, scope: &str) -> bool {
+        [&self.scope, &self.scp].into_iter().any(|claim| match claim {
+            Value::String(text) => text.split(' ').any(|granted| granted == scope),
+            Value::Array(list) => list.iter().any(|granted| granted == scope),
+            _ => false,
+        })
+    }
+}
+
+impl Bearer {
+    pub async fn new(
+        issuer: String,
+        audience: String,
+        scopes: Vec<String>,
+        public_url: Option<Url>,
+    ) -> Result<Self, Error> {
+        if audience.is_empty() {
+            return Err(Error::Options("the audience is empty".into()));
+        }
+        let plain = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+        if let Some(scope) = scopes.iter().find(|s| s.is_empty() || !s.bytes().all(plain)) {
+            return Err(Error::Options(format!("{scope:?} is not one OAuth scope")));
+        }
+        let public_url = public_url.or_else(|| {
+            Url::parse(&audience).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+        });
+        let issuer = Issuer::discover(issuer).await?;
+        Ok(Self { issuer, audience, scopes, public_url })
+    }
+
+    pub fn public_host(&self) -> Option<&str> {
+        self.public_url.as_ref()?.host_str()
+    }
+
+    pub async fn owner(&self, headers: &HeaderMap, host: &str) -> Result<Arc<str>, Refusal> {
+        let verdict = match single(headers, &AUTHORIZATION)?.and_then(|text| text.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
+                self.verify(token.trim_start()).await
+            }
+            _ => Err(Denial::NoToken),
+        };
+        verdict.map_err(|denial| self.challenge(denial, host))
+    }
+
+    async fn verify(&self, token: &str) -> Result<Arc<str>, Denial> {
+        let mut keys = self.issuer.keys();
+        if let Some(owner) = keys.recall(token) {
+            return Ok(owner);
+        }
+        let header = jsonwebtoken::decode_header(token)
+            .map_err(|_| Denial::Invalid("the token is not a signed JWT"))?;
+        if !ALGORITHMS.contains(&header.alg) {
+            return Err(Denial::Invalid("the token's algorithm is not accepted"));
+        }
+        if keys.matching(&header).next().is_none() {
+            keys = self.issuer.refresh().await.ok_or(Denial::IssuerDown)?;
+        }
+        let claims = self.decode(token, &header, &keys).map_err(Denial::Invalid)?;
+        if claims.sub.is_empty() {
+            return Err(Denial::Invalid("the token has no subject"));
+        }
+        if !self.scopes.iter().all(|scope| claims.grants(scope)) {
+            return Err(Denial::Scope);
+        }
+        // An issuer has no fragment, so no two pairs give the same owner.
+        let owner: Arc<str> = format!("{}#{}", self.issuer.name, claims.sub).into();
+        keys.remember(token, owner.clone(), claims.exp as u64);
+        Ok(owner)
+    }
+
+    fn decode(
+        &self,
+        token: &str,
+        header: &jsonwebtoken::Header,
+        keys: &KeySet,
+    ) -> Result<Claims, &'static str> {
+        let mut rules = Validation::new(header.alg);
+        rules.set_issuer(&[&self.issuer.name]);
+        rules.set_audience(&[&self.audience]);
+        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        rules.validate_nbf = true;
+        rules.leeway = LEEWAY_SECONDS;
+        for key in keys.matching(header) {
+            return Err(match jsonwebtoken::decode(token, key, &rules).map_err(|e| e.into_kind()) {
+                Ok(token) => return Ok(token.claims),
+                // With no key id, several keys may match.
+                Err(ErrorKind::InvalidSignature) => continue,
+                Err(ErrorKind::ExpiredSignature) => "the token has expired",
+                Err(ErrorKind::ImmatureSignature) => "the token is not valid yet",
+                Err(ErrorKind::InvalidIssuer) => "the token is from another issuer",
+                Err(ErrorKind::InvalidAudience) => "the token is for another audience",
+                Err(ErrorKind::MissingRequiredClaim(_)) => "the token lacks exp, iss or aud",
+                Err(_) => "the token is malformed",
+            });
+        }
+        Err("the token is not signed by a key of the issuer")
+    }
+
+    fn challenge(&self, denial: Denial, host: &str) -> Refusal {
+        let (status, code, message) = match denial {
+            Denial::NoToken => (StatusCode::UNAUTHORIZED, None, "a bearer token is required"),
+            Denial::Invalid(why) => (StatusCode::UNAUTHORIZED, Some("invalid_token"), why),
+            Denial::Scope => {
+                (StatusCode::FORBIDDEN, Some("insufficient_scope"), "the token lacks a scope")
+            }
+            // Not 401, which would make the client throw away a token that may be good.
+            Denial::IssuerDown => {
+                let message = "the issuer's keys cannot be fetched; try again";
+                let mut refusal = refuse(StatusCode::SERVICE_UNAVAILABLE, message);
+                refusal.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+                return refusal;
+            }
+        };
+        let mut fields = Vec::new();
+        if let Some(resource) = self.resource(host) {
+            let path = resource.path().trim_end_matches('/');
+            let origin = &resource[..Position::BeforePath];
+            fields.push(format!(r#"resource_metadata="{origin}{METADATA}{path}""#));
+        }
+        if !self.scopes.is_empty() {
+            fields.push(format!(r#"scope="{}""#, self.scopes.join(" ")));
+        }
+        if let Some(code) = code {
+            fields.push(format!(r#"error="{code}", error_description="{message}""#));
+        }
+        let mut refusal = refuse(status, message);
+        if let Ok(value) = format!("Bearer {}", fields.join(", ")).try_into() {
+            refusal.headers_mut().insert(WWW_AUTHENTICATE, value);
+        }
+        refusal
+    }
+
+    /// RFC 9728's document.
+    pub fn metadata(&self, host: &str) -> Value {
+        let resource = self.resource(host);
+        let mut metadata = json!({
+            "resource": resource.as_ref().map(|url| match url.path() {
+                "/" => &url[..Position::BeforePath],
+                _ => url.as_str(),
+            }),
+            "authorization_servers": [self.issuer.name],
+            "bearer_methods_supported": ["header"],
+        });
+        if !self.scopes.is_empty() {
+            metadata["scopes_supported"] = json!(self.scopes);
+        }
+        metadata
+    }
+
+    /// The endpoint as the client knows it. OAuth allows plain HTTP only on loopback.
+    fn resource(&self, host: &str) -> Option<Url> {
+        self.public_url.clone().or_else(|| {
+            let plain = Url::parse(&format!("http://{host}/mcp")).ok().filter(is_loopback);
+            plain.or_else(|| Url::parse(&format!("https://{host}/mcp")).ok())
+        })
+    }
+}
