@@ -40,3 +40,15 @@ impl Target {
             .expect("a pool with no timeouts needs no runtime")
     }
 }
+
+impl From<tokio_postgres::Config> for Target {
+    fn from(config: tokio_postgres::Config) -> Self {
+        Self { config }
+    }
+}
+
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the database {}", self.config.get_dbname().unwrap_or_default())
+    }
+}

@@ -142,17 +142,19 @@ impl Bearer {
         rules.validate_nbf = true;
         rules.leeway = LEEWAY_SECONDS;
         for key in keys.matching(header) {
-            return Err(match jsonwebtoken::decode(token, key, &rules).map_err(|e| e.into_kind()) {
-                Ok(token) => return Ok(token.claims),
-                // With no key id, several keys may match.
-                Err(ErrorKind::InvalidSignature) => continue,
-                Err(ErrorKind::ExpiredSignature) => "the token has expired",
-                Err(ErrorKind::ImmatureSignature) => "the token is not valid yet",
-                Err(ErrorKind::InvalidIssuer) => "the token is from another issuer",
-                Err(ErrorKind::InvalidAudience) => "the token is for another audience",
-                Err(ErrorKind::MissingRequiredClaim(_)) => "the token lacks exp, iss or aud",
-                Err(_) => "the token is malformed",
-            });
+            return Err(
+                match jsonwebtoken::decode(token, key, &rules).map_err(|e| e.into_kind()) {
+                    Ok(token) => return Ok(token.claims),
+                    // With no key id, several keys may match.
+                    Err(ErrorKind::InvalidSignature) => continue,
+                    Err(ErrorKind::ExpiredSignature) => "the token has expired",
+                    Err(ErrorKind::ImmatureSignature) => "the token is not valid yet",
+                    Err(ErrorKind::InvalidIssuer) => "the token is from another issuer",
+                    Err(ErrorKind::InvalidAudience) => "the token is for another audience",
+                    Err(ErrorKind::MissingRequiredClaim(_)) => "the token lacks exp, iss or aud",
+                    Err(_) => "the token is malformed",
+                },
+            );
         }
         Err("the token is not signed by a key of the issuer")
     }

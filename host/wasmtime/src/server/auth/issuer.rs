@@ -46,7 +46,7 @@ impl Issuer {
     }
 
     async fn fetch(name: String, url: Url) -> Result<Arc<Self>, String> {
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        super::install_tls_provider();
         let client = reqwest::Client::builder()
             .timeout(FETCH_TIMEOUT)
             .https_only(url.scheme() == "https")
@@ -144,7 +144,9 @@ fn describe(error: reqwest::Error) -> String {
 
 fn secure_url(text: &str) -> Result<Url, String> {
     match Url::parse(text) {
-        Ok(url) if url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url) => Ok(url),
+        Ok(url) if url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url) => {
+            Ok(url)
+        }
         _ => Err(format!("{text:?} must be an https URL, or http on loopback")),
     }
 }
@@ -164,11 +166,16 @@ struct Key {
     key: DecodingKey,
 }
 
+struct Verified {
+    owner: Arc<str>,
+    expiry: u64,
+}
+
 /// The keys of one fetch, with the tokens they have verified: polling repeats a token many times,
 /// and a signature costs more than the rest of the request.
 pub(super) struct KeySet {
     keys: Vec<Key>,
-    verified: Mutex<HashMap<Box<str>, (Arc<str>, u64)>>,
+    verified: Mutex<HashMap<Box<str>, Verified>>,
 }
 
 impl KeySet {
@@ -203,7 +210,7 @@ impl KeySet {
 
     pub fn recall(&self, token: &str) -> Option<Arc<str>> {
         let verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        let (owner, expiry) = verified.get(token)?;
+        let Verified { owner, expiry } = verified.get(token)?;
         (jsonwebtoken::get_current_timestamp() < *expiry).then(|| owner.clone())
     }
 
@@ -212,6 +219,6 @@ impl KeySet {
         if verified.len() >= MAX_REMEMBERED_TOKENS {
             verified.clear();
         }
-        verified.insert(token.into(), (owner, expiry));
+        verified.insert(token.into(), Verified { owner, expiry });
     }
 }

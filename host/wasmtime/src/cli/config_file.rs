@@ -1,0 +1,131 @@
+//! The TOML config file, whose values become the options' defaults.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Arg, ArgAction, Command, ValueHint};
+use toml::de::{DeTable, DeValue};
+
+/// Values by option id.
+pub struct ConfigFile(HashMap<clap::Id, Vec<String>>);
+
+impl ConfigFile {
+    /// Errors name the key and line but never quote the line, which may hold a password.
+    pub fn read(path: &Path, options: &[&Arg]) -> Result<Self> {
+        let text = std::fs::read_to_string(path)
+            .with_context(|| format!("cannot read the config file {}", path.display()))?;
+        let place = |offset: usize| {
+            let number = text[..offset].matches('\n').count();
+            let key = text.lines().nth(number).and_then(|line| line.split_once('='));
+            let key = key.map(|(key, _)| key.trim()).filter(|key| is_bare(key));
+            let key = key.map(|key| format!(", key `{key}`")).unwrap_or_default();
+            format!("{}, line {}{key}", path.display(), number + 1)
+        };
+        let table = DeTable::parse(&text).map_err(|error| {
+            anyhow!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())
+        })?;
+
+        let mut values = HashMap::new();
+        for (key, value) in table.get_ref() {
+            let here = || place(key.span().start);
+            let option = find(key.get_ref(), options).with_context(here)?;
+            let mut texts = Vec::new();
+            for (offset, text) in items(value, option).with_context(here)? {
+                check(option, &text).with_context(|| place(offset))?;
+                texts.push(beside(path, option, text));
+            }
+            if values.insert(option.get_id().clone(), texts).is_some() {
+                bail!("{}: this option is set twice", here());
+            }
+        }
+        Ok(Self(values))
+    }
+
+    pub fn apply(&self, option: Arg) -> Arg {
+        match self.0.get(option.get_id()) {
+            Some(values) => option.default_values(values.clone()).hide_default_value(true),
+            None => option,
+        }
+    }
+}
+
+fn is_bare(key: &str) -> bool {
+    key.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+fn find<'a>(key: &str, options: &[&'a Arg]) -> Result<&'a Arg> {
+    let id = key.replace('-', "_");
+    let mut settings = options.iter().filter(|option| option.get_id() != "config");
+    if let Some(option) = settings.clone().find(|option| *option.get_id() == id) {
+        return Ok(option);
+    }
+    let similar = settings.find_map(|option| {
+        option.get_long().filter(|_| strsim::jaro(option.get_id().as_str(), &id) > 0.9)
+    });
+    match similar {
+        Some(name) => bail!("there is no option `{key}`; did you mean `{name}`?"),
+        None => bail!("there is no option `{key}`; `mcp-durable serve --help` lists them"),
+    }
+}
+
+/// The value as it would be written in flags, each with its offset in the file.
+fn items(value: &toml::Spanned<DeValue>, option: &Arg) -> Result<Vec<(usize, String)>> {
+    let repeatable = matches!(option.get_action(), ArgAction::Append);
+    let named = option.get_value_names().is_some_and(|names| names[0].contains(['=', ':']));
+    let item = |value: &toml::Spanned<DeValue>| Ok((value.span().start, scalar(value.get_ref())?));
+    match value.get_ref() {
+        DeValue::Array(values) if repeatable => values.iter().map(item).collect(),
+        DeValue::Table(entries) if repeatable && named => {
+            let entry =
+                |(name, value)| item(value).map(|(at, text)| (at, format!("{name}={text}")));
+            entries.iter().map(|(name, value)| entry((name.get_ref(), value))).collect()
+        }
+        DeValue::String(_) if option.is_positional() => {
+            bail!(
+                r#"give the program and its arguments as an array, such as ["node", "server.js"]"#
+            )
+        }
+        _ => Ok(vec![item(value)?]),
+    }
+}
+
+fn scalar(value: &DeValue) -> Result<String> {
+    Ok(match value {
+        DeValue::String(text) => text.to_string(),
+        DeValue::Boolean(on) => on.to_string(),
+        DeValue::Integer(number) => {
+            i64::from_str_radix(number.as_str(), number.radix())?.to_string()
+        }
+        DeValue::Float(number) => number.as_str().to_owned(),
+        other => bail!("expected a string, a number or a boolean, not this {}", other.type_str()),
+    })
+}
+
+/// Runs the option's own parser now, while the line is known.
+fn check(option: &Arg, text: &str) -> Result<()> {
+    let name = option.get_long().unwrap_or("command").to_owned();
+    let alone = Arg::new("value").long(&name).value_parser(option.get_value_parser().clone());
+    let alone = alone.value_delimiter(option.get_value_delimiter());
+    let arguments = [String::new(), format!("--{name}={text}")];
+    let Err(error) = Command::new("").arg(alone).try_get_matches_from(arguments) else {
+        return Ok(());
+    };
+    let cause = error.source().map(ToString::to_string).unwrap_or_else(|| {
+        let message = error.to_string();
+        message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
+    });
+    bail!("{cause}")
+}
+
+/// A relative path starts at the file's folder, wherever the program is run from.
+fn beside(file: &Path, option: &Arg, text: String) -> String {
+    let is_path = matches!(option.get_value_hint(), ValueHint::DirPath | ValueHint::FilePath);
+    match file.parent() {
+        Some(folder) if is_path && !text.starts_with('~') => {
+            folder.join(text).display().to_string()
+        }
+        _ => text,
+    }
+}
