@@ -1,0 +1,37 @@
+//! The native half of the benchmarks. `tests/bench/main.js` runs it and reads one figure a line.
+
+mod baseline;
+mod features;
+mod fleet;
+mod growth;
+mod load;
+mod measure;
+mod payload;
+mod rmcp_peer;
+mod sql;
+mod store;
+mod wake;
+mod workload;
+
+use anyhow::{Result, bail};
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["plain", url, callers] => store::plain(url, None, callers).await,
+        ["pooled", url, pooler] => store::plain(url, Some(pooler), "64").await,
+        ["question", url] => store::question(url).await,
+        ["wake", url] => wake::run(url).await,
+        ["growth", url] => growth::million(url).await,
+        ["soak", url, seconds] => growth::soak(url, seconds.parse()?).await,
+        ["fleet", url] => fleet::run(url).await,
+        ["payload", url, bytes] => payload::run(url, bytes.parse()?).await,
+        ["features", url] => features::run(url).await,
+        ["rmcp-peer"] => rmcp_peer::serve().await,
+        ["load", mode, address, connections, seconds, bytes] => {
+            load::run(mode, address, connections.parse()?, seconds.parse()?, bytes.parse()?).await
+        }
+        _ => bail!("run the benchmarks with `just bench`"),
+    }
+}
