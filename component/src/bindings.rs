@@ -11,4 +11,5 @@ wit_bindgen::generate!({
 });
 
 pub use exports::mcp_durable::toolkit::tasks::Running;
+pub use exports::mcp_durable::toolkit::{cache, trace};
 pub use mcp_durable::toolkit::*;

@@ -154,6 +154,11 @@ fn dispatch(call: Call, operation: Operation) -> LocalBoxFuture<'static, Result<
         Operation::Show(id) => run!(|detail| Output::Detail(vec![detail]), show(&id)),
         Operation::Sweep => run!(Output::Swept, sweep()),
 
+        Operation::LoadKeys(need) => run!(Output::Keys, load_keys(need)),
+        Operation::Redeem(ticket) => run!(Output::Redeemed, redeem(ticket)),
+        Operation::ListKeys => run!(Output::KeyInfos, list_keys(false)),
+        Operation::RotateKeys => run!(Output::KeyInfos, list_keys(true)),
+
         Operation::Accept(accepting) => {
             Box::pin(std::future::ready(call.node.accept(accepting).map(done)))
         }

@@ -7,21 +7,26 @@
 #![warn(missing_docs)]
 
 pub mod bindings;
+pub mod cache;
 mod call;
 mod database;
 mod error;
+mod handles;
 mod id;
 mod instance;
 mod json;
 mod node;
+mod object;
 mod platform;
 mod runtime;
 mod settings;
 mod tasks;
+pub mod trace;
 #[cfg(target_family = "wasm")]
 mod worlds;
 
 pub use database::schema::schema_sql;
+pub use handles::Codec;
 pub use id::Ids;
 pub use instance::Instance;
 pub use node::hint::Hint;

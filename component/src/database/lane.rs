@@ -31,7 +31,7 @@ macro_rules! lanes {
 lanes! {
     Create "create" CreateOnce "create_once" Read "read" Origin "origin" Watch "watch"
     Answer "answer" Cancel "cancel" Delete "delete" Finish "finish" SetMessage "set_message"
-    Extend "extend" Ask "ask" Requeue "requeue" Expire "expire"
+    Extend "extend" Ask "ask" Requeue "requeue" Expire "expire" Redeem "redeem"
 }
 
 /// One task's share of a batch.

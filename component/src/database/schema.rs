@@ -22,6 +22,8 @@ pub const DEFINITION: &str = concat!(
     sql!("schema/expiry"),
     "\n",
     sql!("schema/nodes"),
+    "\n",
+    sql!("schema/handles"),
 );
 
 /// The task table's columns, as `shape.sql` reports them.

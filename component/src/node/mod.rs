@@ -21,6 +21,7 @@ use crate::bindings::calls::{Reply, Signal};
 use crate::bindings::sql::Value;
 use crate::database::Database;
 use crate::error::{Error, Result};
+use crate::handles::StoredKeys;
 use crate::runtime::Runtime;
 use crate::settings::Settings;
 
@@ -38,6 +39,7 @@ pub struct Node {
     /// The calls that wait for a task to change.
     pub waiting_calls: RefCell<FxHashMap<u64, AbortHandle>>,
 
+    pub keys: StoredKeys,
     pub listener: listener::Listener,
     held: RefCell<held::Held>,
     hints: RefCell<hint::Outbox>,
@@ -65,6 +67,7 @@ impl Node {
             signals: RefCell::default(),
             queued: Cell::default(),
             waiting_calls: RefCell::default(),
+            keys: StoredKeys::default(),
             listener: Default::default(),
             held: RefCell::default(),
             hints: RefCell::default(),
@@ -78,6 +81,11 @@ impl Node {
 
     pub fn signal(&self, signal: Signal) {
         self.signals.borrow_mut().push(signal);
+    }
+
+    /// Reports how long the news of a write took to get here.
+    pub fn woke(&self, written_at: u64) {
+        self.signal(Signal::Woke((self.platform.wall_micros() / 1000).saturating_sub(written_at)));
     }
 
     /// `doing` completes "could not …".

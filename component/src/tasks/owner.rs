@@ -45,6 +45,9 @@ impl Call {
                 call.mark_watched(id).await?;
             }
             state = call.read(id, owner).await?;
+            if state.task.version > seen {
+                self.node.woke(state.task.updated_at);
+            }
         }
         self.explain_wait(&mut state).await?;
         Ok(state.into_task())

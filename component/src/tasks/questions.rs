@@ -40,6 +40,9 @@ impl Call {
                 Some(Answer { key: key.clone(), response: state.exchange(key)?.response.clone()? })
             };
             if let Some(answers) = keys.iter().map(answer).collect() {
+                if asked.is_some() {
+                    self.node.woke(state.task.updated_at);
+                }
                 return Ok(answers);
             }
             let (version, remaining_ms) = (state.task.version, state.remaining_ms);

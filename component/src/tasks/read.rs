@@ -139,7 +139,12 @@ impl Call {
                 (StopReason::Superseded, Error::new(ErrorKind::Stale, message))
             }
             Ok(state) => match state.task.status {
-                Status::Cancelled => (StopReason::Cancelled, finished("was cancelled")),
+                Status::Cancelled => {
+                    if self.node.held_attempt(id).is_some() {
+                        self.node.woke(state.task.updated_at);
+                    }
+                    (StopReason::Cancelled, finished("was cancelled"))
+                }
                 Status::Completed => (StopReason::Finished, finished("has already completed")),
                 Status::Failed => (StopReason::Finished, finished("has already failed")),
                 Status::Working | Status::InputRequired => return Ok(state),

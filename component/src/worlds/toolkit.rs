@@ -4,7 +4,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::bindings::calls::{Call, Step};
-use crate::bindings::exports::mcp_durable::toolkit::{events, tasks};
+use crate::bindings::exports::mcp_durable::toolkit::{events, handles, tasks};
+use crate::bindings::handle_types::{Contents, Key, Refusal, Terms};
 use crate::bindings::postgres::{self, Statement};
 use crate::bindings::settings::Config;
 use crate::bindings::wasi::clocks::{monotonic_clock, wall_clock};
@@ -12,14 +13,15 @@ use crate::bindings::wasi::random::random;
 use crate::bindings::{Running, export};
 use crate::database::Rows;
 use crate::error::{Error, Result};
-use crate::{Ids, Instance, Platform};
+use crate::{Codec, Ids, Instance, Platform};
 
 thread_local! {
     static INSTANCE: RefCell<Option<Instance>> = const { RefCell::new(None) };
     static IDS: RefCell<Ids> = RefCell::default();
+    static CODEC: RefCell<Codec> = RefCell::new(Codec::new(random::get_random_bytes));
 }
 
-struct Toolkit;
+pub struct Toolkit;
 export!(Toolkit);
 
 impl Platform for Toolkit {
@@ -86,5 +88,25 @@ impl events::Guest for Toolkit {
 
     fn tick() -> Step {
         step(Instance::tick)
+    }
+}
+
+impl handles::Guest for Toolkit {
+    fn configure(secrets: Vec<Vec<u8>>, max_bytes: Option<u32>) -> Result<()> {
+        CODEC.with_borrow_mut(|codec| codec.configure(&secrets, max_bytes))
+    }
+
+    fn mint(terms: Terms, payload: Vec<u8>, now: u64, keys: Vec<Key>) -> Result<String, Refusal> {
+        CODEC.with_borrow_mut(|codec| codec.mint(&terms, &payload, now, &keys))
+    }
+
+    fn read(
+        handle: String,
+        purpose: String,
+        owner: Option<String>,
+        now: u64,
+        keys: Vec<Key>,
+    ) -> Result<Contents, Refusal> {
+        CODEC.with_borrow_mut(|codec| codec.read(&handle, &purpose, owner.as_deref(), now, &keys))
     }
 }

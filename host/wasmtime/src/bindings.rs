@@ -10,5 +10,5 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub use exports::mcp_durable::toolkit::tasks::Running;
 pub use self::mcp_durable::toolkit::*;
+pub use exports::mcp_durable::toolkit::tasks::Running;

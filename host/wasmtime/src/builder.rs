@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use crate::handles::Handles;
 use crate::instance::{Bounds, Instance};
+use crate::observer::Observer;
 use crate::postgres::{Database, Pool, Target};
+use crate::spares::HandleOptions;
 use crate::{Config, Error, ErrorKind, Result, Store, driver};
 
 /// Where a node keeps its tasks, and how it behaves.
@@ -24,6 +27,8 @@ pub struct Builder {
     listen: Option<Target>,
     config: Config,
     bounds: Bounds,
+    handles: HandleOptions,
+    observer: Option<Observer>,
 }
 
 impl Builder {
@@ -41,7 +46,14 @@ impl Builder {
     /// pool cannot `LISTEN`, so without [`listen`](Self::listen) the node polls every second.
     pub fn pool(pool: Pool) -> Self {
         let database = Database::new(pool);
-        Self { database, listen: None, config: Config::default(), bounds: Bounds::default() }
+        Self {
+            database,
+            listen: None,
+            config: Config::default(),
+            bounds: Bounds::default(),
+            handles: HandleOptions::default(),
+            observer: None,
+        }
     }
 
     /// Chooses where to `LISTEN`: past a transaction pooler, say, or nowhere.
@@ -66,6 +78,25 @@ impl Builder {
         &self.config
     }
 
+    /// Gives handles these keys in place of the database's. Each has at least 32 bytes. The first
+    /// mints, and all read.
+    pub fn keys(mut self, keys: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
+        self.handles.secrets = keys.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Caps the length of a handle, by default 64 KiB.
+    pub fn max_handle_bytes(mut self, bytes: u32) -> Self {
+        self.handles.max_bytes = Some(bytes);
+        self
+    }
+
+    /// Reports the node's events, for metrics.
+    pub fn observer(mut self, observer: Observer) -> Self {
+        self.observer = Some(observer);
+        self
+    }
+
     /// Caps the component's memory, by default 4 GiB. An instance that needs more is replaced.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.bounds.memory = bytes;
@@ -85,8 +116,15 @@ impl Builder {
         let instance = tokio::task::spawn_blocking(move || Instance::new(bounds))
             .await
             .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))??;
-        let link = driver::start(instance, bounds, self.config, self.database, self.listen)?;
-        let store = Store::new(link);
+        let link = driver::start(
+            instance,
+            bounds,
+            self.config,
+            self.database,
+            self.listen,
+            self.observer,
+        )?;
+        let store = Store::new(link.clone(), Handles::new(self.handles, Some(link))?);
         store.ready().await?;
         Ok(store)
     }

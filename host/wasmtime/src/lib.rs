@@ -45,14 +45,21 @@
 
 mod bindings;
 mod builder;
+pub mod cache;
 mod driver;
 mod error;
+pub mod handles;
 mod instance;
+pub mod observer;
 mod operator;
 pub mod postgres;
+#[cfg(feature = "rmcp")]
+pub mod rmcp;
 #[cfg(feature = "server")]
 pub mod server;
+mod spares;
 mod store;
+pub mod trace;
 mod values;
 mod worker;
 

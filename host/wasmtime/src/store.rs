@@ -2,6 +2,7 @@
 
 use crate::bindings::calls::{CreateArgs, Operation, Output, Owned};
 use crate::driver::{Link, output};
+use crate::handles::Handles;
 use crate::{Answer, Builder, Claim, NewTask, Operator, Result, Runs, Task, Worker};
 
 /// One node of a task store. Clones share the node, and calls made at the same time share
@@ -12,6 +13,7 @@ use crate::{Answer, Builder, Claim, NewTask, Operator, Result, Runs, Task, Worke
 #[derive(Clone)]
 pub struct Store {
     pub(crate) link: Link,
+    handles: Handles,
 }
 
 /// A task that has been stored.
@@ -23,8 +25,8 @@ pub struct Created {
 }
 
 impl Store {
-    pub(crate) fn new(link: Link) -> Self {
-        Self { link }
+    pub(crate) fn new(link: Link, handles: Handles) -> Self {
+        Self { link, handles }
     }
 
     /// Opens a node with default options. See [`Builder`] for others.
@@ -82,6 +84,11 @@ impl Store {
     /// Stops taking tasks. Those already taken are still delivered, then [`Runs`] ends.
     pub async fn stop_accepting(&self) -> Result<()> {
         self.link.run(Operation::Accept(false)).await
+    }
+
+    /// Handles that every node of this store can read.
+    pub fn handles(&self) -> &Handles {
+        &self.handles
     }
 
     /// Operations across all owners.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tokio::sync::{SetOnce, mpsc};
@@ -9,6 +10,7 @@ use tokio::sync::{SetOnce, mpsc};
 use super::link::{Link, Reply, Request, Responder, Shared};
 use crate::bindings::Running;
 use crate::bindings::calls::{self, Call, Operation, Output, Signal};
+use crate::observer::{Event, Observer};
 use crate::{Claim, Error, Run, StopReason, Worker};
 
 /// A call that has seen this many traps may be their cause, so it is not replayed again.
@@ -36,11 +38,12 @@ pub(super) struct Ledger {
     /// Weak, so that the driver sees its last caller go.
     requests: mpsc::WeakUnboundedSender<Request>,
     shared: Arc<Shared>,
+    pub observer: Option<Observer>,
     pub closed: bool,
 }
 
 impl Ledger {
-    pub fn new(link: &Link) -> Self {
+    pub fn new(link: &Link, observer: Option<Observer>) -> Self {
         Self {
             fresh: Vec::new(),
             responders: Vec::new(),
@@ -50,6 +53,7 @@ impl Ledger {
             accepting: false,
             requests: link.requests.downgrade(),
             shared: link.shared.clone(),
+            observer,
             closed: false,
         }
     }
@@ -102,7 +106,7 @@ impl Ledger {
             Reply { output, worker }
         });
         if let Some(responder) = responder {
-            let _ = responder.send(outcome);
+            let _ = responder.reply.send(outcome);
         }
     }
 
@@ -124,9 +128,21 @@ impl Ledger {
                 self.shared.hearing.store(hearing, Relaxed);
                 tracing::debug!(hearing, "notifications");
             }
-            Signal::Rescued(tasks) => tracing::info!(tasks, "settled the tasks of a dead node"),
+            Signal::Rescued(tasks) => {
+                tracing::info!(tasks, "settled the tasks of a dead node");
+                self.observe(Event::Rescued(tasks));
+            }
+            Signal::Woke(delay) => self.observe(Event::Woke(Duration::from_millis(delay))),
             Signal::Warning(warning) => tracing::warn!("{}", warning.escape_debug()),
         }
+    }
+
+    fn observe(&self, event: Event) {
+        self.observer.iter().for_each(|observer| observer(event));
+    }
+
+    pub fn span(&self, call: u64) -> Option<&tracing::Span> {
+        Some(&self.unanswered.get(&call)?.responder.as_ref()?.span)
     }
 
     /// Resolves when nobody receives the tasks that this node takes.
@@ -175,7 +191,7 @@ impl Ledger {
             if traps < MAX_TRAPS {
                 self.queue(Call { replay: true, ..call }, responder, traps);
             } else if let Some(responder) = responder {
-                let _ = responder.send(Err(trap.clone()));
+                let _ = responder.reply.send(Err(trap.clone()));
             }
         }
     }

@@ -11,8 +11,13 @@ use crate::{Claim, Error, ErrorKind, Result, Run, Worker};
 /// The component never refuses a held task's outcome for lack of room, so large ones wait out here.
 const OUTCOME_MEBIBYTES: u32 = 256;
 
-pub(super) type Responder = oneshot::Sender<Result<Reply>>;
+pub(super) struct Responder {
+    pub reply: oneshot::Sender<Result<Reply>>,
+    /// The caller's, for the statements that serve it.
+    pub span: tracing::Span,
+}
 
+#[expect(clippy::large_enum_variant, reason = "nearly every request is a call")]
 pub(super) enum Request {
     Call(Call, Option<Responder>),
     WorkerDropped(Claim),
@@ -97,7 +102,8 @@ impl Link {
     }
 
     fn submit(&self, operation: Operation) -> (u64, oneshot::Receiver<Result<Reply>>) {
-        let (responder, reply) = oneshot::channel();
+        let (sender, reply) = oneshot::channel();
+        let responder = Responder { reply: sender, span: crate::observer::caller_span() };
         let call = self.shared.call(operation);
         let id = call.id;
         self.send(Request::Call(call, Some(responder)));

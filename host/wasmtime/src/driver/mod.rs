@@ -18,6 +18,7 @@ pub(crate) use self::link::{Link, output};
 use self::link::{Request, Shared};
 use crate::bindings::calls::{Operation, Step};
 use crate::instance::{Bounds, Instance};
+use crate::observer::{Observer, run_observed, statement_span};
 use crate::postgres::{Database, Heard, Rows, Target, listen};
 use crate::{Config, Error, Result};
 
@@ -37,6 +38,7 @@ pub(crate) fn start(
     config: Config,
     database: Database,
     listen: Option<Target>,
+    observer: Option<Observer>,
 ) -> Result<Link> {
     let (sender, requests) = mpsc::unbounded_channel();
     let link = Link { requests: sender, shared: Arc::new(Shared::new()) };
@@ -47,7 +49,7 @@ pub(crate) fn start(
         config,
         database,
         listen,
-        ledger: Ledger::new(&link),
+        ledger: Ledger::new(&link, observer),
         statements: FuturesUnordered::new(),
         listener: stream::pending().boxed(),
         timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
@@ -164,7 +166,9 @@ impl Driver {
     fn follow(&mut self, step: Step) {
         let requests = self.instance.requests();
         for statement in requests.statements.drain(..) {
-            self.statements.push(Box::pin(self.database.clone().run(statement)));
+            let span = statement_span(&statement, |call| self.ledger.span(call));
+            let (database, observer) = (self.database.clone(), self.ledger.observer.clone());
+            self.statements.push(Box::pin(run_observed(database, statement, span, observer)));
         }
         if let (Some(channel), Some(target)) = (requests.listen.take(), &self.listen) {
             self.listener = listen(target.clone(), channel);

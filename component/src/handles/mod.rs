@@ -1,0 +1,14 @@
+//! Signed, sealed and single-use handles. The codec needs no database; the rest is what a node
+//! does for it.
+
+mod codec;
+mod key;
+mod keyring;
+mod redeem;
+mod stored_keys;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use codec::Codec;
+pub use stored_keys::StoredKeys;
