@@ -21,3 +21,10 @@ export function defer(t, action) {
   }
   stacks.get(t).push(action);
 }
+
+/** In place of `t`, for what lasts until this process exits. Only synchronous clean-up happens. */
+export const wholeProcess = {
+  after() {
+    process.on("exit", () => stacks.get(this).reverse().forEach((action) => action()));
+  },
+};

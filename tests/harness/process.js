@@ -102,6 +102,12 @@ class Child {
     return within(`${this.command} to exit`, this.exited, timeout);
   }
 
+  /** Lets this process end while the child still runs. The child is killed then. */
+  unref() {
+    const { process } = this;
+    for (const handle of [process, process.stdin, process.stdout, process.stderr]) handle.unref();
+  }
+
   /** Kills the process and its whole group. */
   kill() {
     if (groups.has(this.pid)) killGroup(this.pid);

@@ -1,20 +1,22 @@
 // How cases are declared, and the assertions they share.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { wholeProcess } from "../../harness/cleanup.js";
 import { Driver, HostError, hostName } from "./driver.js";
 import { World } from "./world.js";
 
 /** Short enough to wait out, long enough for a busy machine to keep. */
 export const LEASE_MS = 1500;
 
+/** One driver serves every case. */
 let driver;
 
 /** Declares a case: `contract(name, [needs], async (world, t) => ...)`. Needs are optional. */
 export function contract(name, ...rest) {
   const [body, needs = []] = rest.reverse();
   test(name, { timeout: 60_000 }, async (t) => {
-    // One driver serves every case, and is killed when this process exits.
-    driver ??= new Driver({ after() {} }).unref();
+    driver ??= new Driver(wholeProcess);
+    driver.child.unref();
     // The driver does not keep the process alive, so this does until the case has cleaned up.
     const alive = setInterval(() => {}, 1000);
     try {

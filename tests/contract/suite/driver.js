@@ -52,13 +52,6 @@ export class Driver {
     return Object.assign(reply, { abort: () => this.request("abort", { request: id }) });
   }
 
-  /** Lets the process end while the driver still runs. */
-  unref() {
-    const { process } = this.child;
-    for (const handle of [process, process.stdin, process.stdout, process.stderr]) handle.unref();
-    return this;
-  }
-
   #flush() {
     this.child.stdin.write(`${JSON.stringify(this.#outbox.splice(0))}\n`);
   }

@@ -1,7 +1,8 @@
 // What one case works in: a schema of its own, and the nodes that it opens on it.
 import pg from "pg";
-import { defer } from "../../harness/cleanup.js";
+import { defer, wholeProcess } from "../../harness/cleanup.js";
 import { databaseUrl, uniqueName } from "../../harness/database.js";
+import { pgbouncer } from "../../harness/pgbouncer.js";
 import { within } from "../../harness/wait.js";
 import { Node } from "./node.js";
 
@@ -9,6 +10,16 @@ import { Node } from "./node.js";
 const LONG_LEASE_MS = 300_000;
 
 let pool;
+let pooler;
+
+/** Where nodes connect: the shared server, or with `CONTRACT_POOLER=on` one PgBouncer before it. */
+async function sharedUrl() {
+  if (process.env.CONTRACT_POOLER !== "on") return databaseUrl();
+  pooler ??= pgbouncer(wholeProcess, databaseUrl());
+  const { url, child } = await pooler;
+  child.unref();
+  return url;
+}
 
 export class World {
   schema = uniqueName();
@@ -19,7 +30,7 @@ export class World {
   static async open(t, driver, url) {
     const { lacks } = await driver.request("hello");
     const world = Object.assign(new World(), { t, driver, lacks, url });
-    if (!url && world.has("server")) world.url = databaseUrl();
+    if (!url && world.has("server")) world.url = await sharedUrl();
     if (!url) defer(t, () => world.sql(`drop schema if exists ${world.schema} cascade`));
     return world;
   }
