@@ -69,7 +69,7 @@ contract("a call that the database refuses does not fail the others in its batch
   await world.sql(`alter table ${world.table} add check (owner <> 'banned')`);
   const owners = Array.from({ length: 30 }, (_, index) => (index % 13 === 5 ? "banned" : "ada"));
   const outcomes = await Promise.allSettled(owners.map((owner) => node.create({ owner })));
-  assert.deepEqual(outcomes.map(({ reason }) => reason?.kind), owners.map((owner) => (owner === "banned" ? "database" : undefined)));
+  assert.deepEqual(outcomes.map(({ reason }) => reason?.kind), owners.map((owner) => (owner === "banned" ? "invalid" : undefined)));
   assert.equal(await world.rows(), 28);
 });
 

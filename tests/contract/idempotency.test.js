@@ -66,6 +66,6 @@ contract("a key too long for an index entry works or is refused by name", async 
   const node = await world.node();
   const idempotencyKey = createHash("shake256", { outputLength: 5000 }).digest("hex");
   const first = await node.create({ idempotencyKey }).catch((error) => error);
-  if (first instanceof Error) await refused(Promise.reject(first), "limit", /idempotency key/);
+  if (first instanceof Error) await refused(Promise.reject(first), "invalid", /idempotency key/);
   else assert.equal((await node.create({ idempotencyKey })).id, first.id);
 });

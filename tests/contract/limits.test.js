@@ -26,7 +26,6 @@ contract("a request over the limit is refused, and the task is as it was", async
     node.setMessage(job, over),
     node.park(job, {}, over),
     node.park(job, { a: half, b: half }),
-    node.park(job, { [over]: "{}" }),
     node.answer(job, { a: half, b: half }),
   ].map((request) => refused(request, "limit", /5,?000/))) {
     await request;

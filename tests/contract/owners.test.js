@@ -92,7 +92,7 @@ contract("an owner too long for an index entry works or is refused by name", asy
   const node = await world.node();
   const owner = createHash("shake256", { outputLength: 5000 }).digest("hex");
   const job = await node.create({ owner, idempotencyKey: "k" }).catch((error) => error);
-  if (job instanceof Error) await refused(Promise.reject(job), "limit", /owner/);
+  if (job instanceof Error) await refused(Promise.reject(job), "invalid", /owner/);
   else assert.deepEqual(await node.get(job), job.task);
 });
 

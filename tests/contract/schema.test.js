@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { defer } from "../harness/cleanup.js";
 import { contract, refused } from "./suite/contract.js";
 
-/** Every relation in the case's schema, with its columns and comment. */
+/** Every relation in the case's schema, with its columns. */
 function shape(world) {
   return world.sql(`
-    select relname::text, obj_description(c.oid, 'pg_class') as comment,
+    select relname::text,
       (select string_agg(attname || ' ' || format_type(atttypid, null), ', ' order by attnum)
        from pg_attribute where attrelid = c.oid and attnum > 0) as columns
     from pg_class c join pg_namespace n on n.oid = relnamespace
@@ -70,8 +70,7 @@ contract("a table of another shape is refused by name and left untouched", async
 
 contract("a schema of a newer version is refused by name and left untouched", async (world) => {
   await (await world.node()).close();
-  const { comment } = (await shape(world)).find(({ relname }) => relname === "mcp_durable_tasks");
-  await world.sql(`comment on table ${world.table} is '${comment.replace(/\d+/, "999")}'`);
+  await world.sql(`update ${world.table}_version set version = 999`);
   const before = await shape(world);
   await refused(world.node(), "schema", /999/);
   assert.deepEqual(await shape(world), before);

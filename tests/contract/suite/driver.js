@@ -1,6 +1,6 @@
 // The suite's end of the driver protocol, which docs/hosts.md describes.
 import { join } from "node:path";
-import { createInterface } from "node:readline";
+import { onJsonLines } from "../../harness/lines.js";
 import { built, root, start } from "../../harness/process.js";
 
 const javascript = [process.env.CONTRACT_NODE ?? process.execPath, join(root, "tests/javascript/driver.js")];
@@ -32,7 +32,7 @@ export class Driver {
   constructor(t, host = hostName, { env, wrapper = [] } = {}) {
     const [command, ...args] = [...wrapper, ...(HOSTS[host] ?? [host])];
     this.child = start(t, command, args, { env, capture: false });
-    createInterface({ input: this.child.process.stdout }).on("line", (line) => this.#receive(JSON.parse(line)));
+    onJsonLines(this.child.process.stdout, (reply) => this.#receive(reply));
     this.child.closed.then(() => {
       this.gone = new Error(`the ${host} driver exited:\n${this.child.stderr}`);
       for (const { reject } of this.#pending.values()) reject(this.gone);
