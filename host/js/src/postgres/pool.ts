@@ -1,0 +1,118 @@
+// Runs the component's statements on the caller's `pg` pool.
+import { createHash } from "node:crypto";
+import type { Client, CustomTypesConfig, Pool, PoolClient, PoolOptions } from "pg";
+import type { Row, Statement, Value } from "../bindings.js";
+import type { Database, Listener, Rows } from "./database.js";
+import { failure, fillNulls, parameter, PARSERS, quoted } from "./wire.js";
+
+const READ_ONLY = "25006";
+
+const types = { getTypeParser: (type: number) => PARSERS[type] } as CustomTypesConfig;
+
+export class PoolDatabase implements Database {
+  readonly #pool: Pool;
+  readonly #listenPool: Pool | false;
+  readonly #connections = new WeakMap<PoolClient, { direct: boolean; generation: number }>();
+  readonly #names = new Map<string, string>();
+  /** Rises when a connection goes silent or read-only, as its fellows then likely have. */
+  #generation = 0;
+
+  constructor(pool: Pool, listenPool: Pool | false) {
+    // With no listener, an idle connection that dies would end the process.
+    this.#pool = pool.on("error", this.#ignore);
+    this.#listenPool = listenPool;
+  }
+
+  query(statement: Statement): Promise<Rows> {
+    return new Promise((resolve) => {
+      let client: PoolClient | undefined;
+      let over = false;
+      const finish = (rows: Rows) => {
+        if (over) return;
+        over = true;
+        clearTimeout(timer);
+        const broken = rows.tag === "err" && isBroken(rows.val.sqlstate);
+        if (broken && client) this.#generation++;
+        client?.off("error", this.#ignore).release(broken);
+        resolve(rows);
+      };
+      // After a blocked event loop the reply may be waiting unread, so it gets one turn.
+      const giveUp = () => finish({ tag: "err", val: { message: `no answer in ${statement.timeoutMs} ms` } });
+      const timer = setTimeout(() => setImmediate(giveUp), Math.min(Number(statement.timeoutMs), 2 ** 31 - 1));
+      const attempt = async () => {
+        const connected = await this.#connect();
+        if (over) return connected.release();
+        client = connected.on("error", this.#ignore);
+        finish({ tag: "ok", val: await this.#run(client, statement) });
+      };
+      attempt().catch((error: unknown) => finish({ tag: "err", val: failure(error) }));
+    });
+  }
+
+  listen(channel: string, listener: Listener): (() => void) | undefined {
+    if (!this.#listenPool) return;
+    // A connection of its own, so that it takes no slot in the pool.
+    const { Client, options } = this.#listenPool as Pool & { Client: new (options: PoolOptions) => Client };
+    const client = new Client(options);
+    let open = true;
+    const stop = () => {
+      open = false;
+      void client.end();
+      client.connection.stream.destroy();
+    };
+    const lost = (error: unknown) => {
+      if (!open) return;
+      stop();
+      listener.listening({ tag: "err", val: failure(error).message });
+    };
+    client.on("error", lost).on("notification", ({ payload }) => open && listener.notification(payload ?? ""));
+    client
+      .connect()
+      .then(() => client.query(`LISTEN ${quoted(channel)}`))
+      .then(() => open && listener.listening({ tag: "ok", val: undefined }), lost);
+    return stop;
+  }
+
+  async close(): Promise<void> {
+    this.#pool.off("error", this.#ignore);
+  }
+
+  readonly #ignore = (): void => {};
+
+  async #connect(): Promise<PoolClient> {
+    for (;;) {
+      const client = await this.#pool.connect();
+      if ((this.#connections.get(client)?.generation ?? this.#generation) === this.#generation) return client;
+      client.release(true);
+    }
+  }
+
+  async #run(client: PoolClient, { sql, params }: Statement): Promise<Row[]> {
+    let connection = this.#connections.get(client);
+    if (!connection) {
+      connection = { generation: this.#generation, direct: await isDirect(client) };
+      this.#connections.set(client, connection);
+    }
+    const name = connection.direct ? this.#nameOf(sql) : undefined;
+    const { rows } = await client.query<(Value | null)[]>({ name, text: sql, values: params.map(parameter), rowMode: "array", types });
+    return fillNulls(rows);
+  }
+
+  /** Named by content, since stores with other tables may share the pool. */
+  #nameOf(sql: string): string {
+    let name = this.#names.get(sql);
+    if (!name) this.#names.set(sql, (name = `mcp_durable_${createHash("sha256").update(sql).digest("hex").slice(0, 32)}`));
+    return name;
+  }
+}
+
+/** Classes 08 and 57P end the session, and the pool would not notice until the socket closes. */
+function isBroken(sqlstate: string | undefined): boolean {
+  return sqlstate === undefined || sqlstate === READ_ONLY || /^(08|57P)/.test(sqlstate);
+}
+
+/** A pooler makes up the process id that it reports at login, and cannot keep named statements. */
+async function isDirect(client: PoolClient): Promise<boolean> {
+  const { rows } = await client.query<{ pid: string }>("SELECT pg_backend_pid()::text AS pid");
+  return rows[0]?.pid === String((client as PoolClient & { processID: number }).processID);
+}

@@ -1,0 +1,3 @@
+declare module "postgres-bytea" {
+  export default function decode(text: string): Buffer;
+}
