@@ -1,0 +1,366 @@
+//! The schedule: a minute of load and faults, then calm, in which everything must come to an end.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::actors;
+use crate::bindings::calls::{Operation, Output, Owned, Signal, Step};
+use crate::bindings::postgres::Statement;
+use crate::bindings::sql::{DatabaseError, Value};
+use crate::bindings::types::Claim;
+use crate::database::{Database, Sabotage};
+use crate::model::{Model, OWNER, Totals};
+use crate::node::Node;
+
+const STORM_MS: u64 = 60_000;
+const CALM_MS: u64 = 45_000;
+
+/// A node and the generation of its instance.
+type Address = (usize, u32);
+
+enum Event {
+    Execute(Option<Address>, Statement),
+    Rows(Address, u64, Result<Vec<Vec<Value>>, DatabaseError>),
+    Notification(usize, String),
+    Listening(usize),
+    Tick(usize),
+    Submit(usize, Vec<Operation>),
+    Clients,
+    Fault,
+}
+
+struct World<'a> {
+    database: &'a mut Database,
+    random: fastrand::Rng,
+    now: Rc<Cell<u64>>,
+    events: BTreeMap<(u64, u64), Event>,
+    serial: u64,
+    nodes: Vec<Node>,
+    /// For each claim: whether it began from a continuation, and the writes made.
+    workers: BTreeMap<(String, u32), (bool, u32)>,
+    model: Model,
+    outage_until: u64,
+    /// Percentages, which differ by seed.
+    lost_statements: u8,
+    lost_notifications: u8,
+    loses_nodes: bool,
+}
+
+pub async fn simulate(database: &mut Database, seed: u64) -> Result<Totals> {
+    database.reset().await?;
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut world = World {
+        database,
+        lost_statements: [0, 3, 10][random.usize(..3)],
+        lost_notifications: [0, 30, 100][random.usize(..3)],
+        loses_nodes: random.u8(..4) > 0,
+        random,
+        now: Rc::default(),
+        events: BTreeMap::new(),
+        serial: 0,
+        nodes: Vec::new(),
+        workers: BTreeMap::new(),
+        model: Model::default(),
+        outage_until: 0,
+    };
+    (0..3).for_each(|_| world.add_node());
+    world.after(0, Event::Clients);
+    world.after(2000, Event::Fault);
+    while let Some(((at, _), event)) =
+        world.events.pop_first().filter(|it| it.0.0 < STORM_MS + CALM_MS)
+    {
+        world.now.set(at);
+        world.handle(event).await.with_context(|| format!("at {at} ms"))?;
+    }
+    world.check_rest()?;
+    Ok(world.model.totals)
+}
+
+impl World<'_> {
+    fn after(&mut self, delay: u64, event: Event) {
+        self.serial += 1;
+        self.events.insert((self.now.get() + delay, self.serial), event);
+    }
+
+    fn is_storm(&self) -> bool {
+        self.now.get() < STORM_MS
+    }
+
+    fn chance(&mut self, percent: u8) -> bool {
+        self.random.u8(..100) < percent
+    }
+
+    fn latency(&mut self) -> u64 {
+        if self.is_storm() && self.chance(4) {
+            self.random.u64(..400)
+        } else {
+            self.random.u64(..4)
+        }
+    }
+
+    fn add_node(&mut self) {
+        self.nodes.push(Node::new(&self.now, &mut self.random, &self.database.config()));
+        self.after(0, Event::Submit(self.nodes.len() - 1, vec![Operation::Accept(true)]));
+    }
+
+    fn some_node(&mut self) -> usize {
+        let open = self.nodes.iter().enumerate().filter(|(_, node)| node.alive && !node.closing);
+        let open: Vec<usize> = open.map(|(place, _)| place).collect();
+        open[self.random.usize(..open.len())]
+    }
+
+    async fn handle(&mut self, event: Event) -> Result<()> {
+        let place = match event {
+            Event::Execute(sender, statement) => return self.execute(sender, statement).await,
+            Event::Clients => return Ok(self.clients()),
+            Event::Fault => return self.fault(),
+            Event::Rows((place, _), ..)
+            | Event::Notification(place, _)
+            | Event::Listening(place)
+            | Event::Tick(place)
+            | Event::Submit(place, _) => place,
+        };
+        let (node, now) = (&mut self.nodes[place], self.now.get());
+        if !node.alive {
+            return Ok(());
+        }
+        if let Some(wait) = node.paused_until.checked_sub(now).filter(|wait| *wait > 0) {
+            return Ok(self.after(wait, event));
+        }
+        let step = match event {
+            Event::Rows((_, generation), id, rows) if generation == node.generation => {
+                node.instance.rows(id, rows)
+            }
+            Event::Notification(_, payload) => node.instance.notification(&payload),
+            Event::Listening(_) => node.instance.listening(Ok(())),
+            Event::Tick(_) if node.tick_at.take_if(|at| *at <= now).is_some() => {
+                node.instance.tick()
+            }
+            Event::Submit(_, operations) => {
+                let calls = operations.into_iter().map(|operation| {
+                    let task = actors::subject(&operation)
+                        .and_then(|(task, _)| self.model.table.get(task));
+                    let call = node.call(operation, task.map_or(0, |task| task.version));
+                    self.model.called(&call.operation);
+                    call
+                });
+                let calls = calls.collect();
+                node.instance.submit(calls)
+            }
+            _ => return Ok(()),
+        };
+        self.follow(place, step)
+    }
+
+    fn follow(&mut self, place: usize, step: Step) -> Result<()> {
+        let (machine, generation) =
+            (self.nodes[place].machine.clone(), self.nodes[place].generation);
+        for statement in machine.statements.take() {
+            let delay = self.latency();
+            self.after(delay, Event::Execute(Some((place, generation)), statement));
+        }
+        if machine.wants_to_listen.take() {
+            self.after(3, Event::Listening(place));
+        }
+        let tick_at = step.tick_after_ms.map(|after| self.now.get() + after);
+        if std::mem::replace(&mut self.nodes[place].tick_at, tick_at) != tick_at {
+            step.tick_after_ms.into_iter().for_each(|after| self.after(after, Event::Tick(place)));
+        }
+        for reply in step.replies {
+            let call = self.nodes[place].unanswered.remove(&reply.id).context("a second reply")?;
+            self.model.replied(&call, &reply.outcome)?;
+            match (&call.operation, reply.outcome) {
+                (_, Ok(Output::Created(created))) => {
+                    self.start(place, created.claim.context("no claim")?, false)?
+                }
+                (Operation::Close, _) => self.nodes[place].alive = false,
+                (Operation::SetMessage((claim, _)) | Operation::Ask((claim, _)), _) => {
+                    self.work(place, claim)
+                }
+                _ => {}
+            }
+        }
+        for signal in step.signals {
+            match signal {
+                Signal::Run(detail) => {
+                    let claim = Claim { task: detail.task.id, attempt: detail.attempt };
+                    self.start(place, claim, detail.continuation.is_some())?;
+                }
+                Signal::Stop((claim, _)) => {
+                    let running = &mut self.nodes[place].running;
+                    let found = running.iter().position(|other| *other == claim);
+                    running.remove(
+                        found.with_context(|| {
+                            format!("a stop for {claim:?}, which is not running")
+                        })?,
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, place: usize, claim: Claim, resumed: bool) -> Result<()> {
+        self.model.started(&claim)?;
+        self.model.count("workers");
+        self.workers.insert((claim.task.clone(), claim.attempt), (resumed, 0));
+        self.work(place, &claim);
+        self.nodes[place].running.push(claim);
+        Ok(())
+    }
+
+    /// Workers here are deaf to `stop`, so that their late writes meet the fence.
+    fn work(&mut self, place: usize, claim: &Claim) {
+        let Some((resumed, step)) = self.workers.get_mut(&(claim.task.clone(), claim.attempt))
+        else {
+            return;
+        };
+        let operation = actors::work(&self.model.stories[&claim.task].tool, claim, *resumed, *step);
+        *step += 1;
+        let longest = if self.chance(30) { 4000 } else { 20 };
+        let delay = self.random.u64(..longest);
+        self.after(delay, Event::Submit(place, operation.into_iter().collect()));
+    }
+
+    async fn execute(&mut self, sender: Option<Address>, statement: Statement) -> Result<()> {
+        let lost = self.is_storm() && self.chance(self.lost_statements);
+        let removed =
+            self.database.sabotage == Some(Sabotage::Reconcile) && statement.name == "survey";
+        let down = self.now.get() < self.outage_until || removed;
+        let (id, mut rows) = (statement.id, None);
+        match self.random.u8(..3) {
+            _ if down => {}
+            0 if lost => {}
+            1 if lost => {
+                self.model.count("statements run after their sender gave up");
+                let delay = self.random.u64(..3000);
+                self.after(delay, Event::Execute(None, statement));
+            }
+            _ => rows = Some(self.run(statement).await?),
+        }
+        let Some(sender) = sender else { return Ok(()) };
+        if lost && rows.take().is_some() {
+            self.model.count("replies lost after a commit");
+        }
+        let rows = rows.ok_or(DatabaseError { sqlstate: None, message: "connection lost".into() });
+        if self.chance(3) {
+            self.after(500, Event::Rows(sender, id, rows.clone()));
+        }
+        let delay = self.latency();
+        self.after(delay, Event::Rows(sender, id, rows));
+        Ok(())
+    }
+
+    async fn run(&mut self, statement: Statement) -> Result<Vec<Vec<Value>>> {
+        if let ("notify", [_, Value::Texts(payloads)]) =
+            (statement.name.as_str(), &statement.params[..])
+        {
+            for (payload, place) in payloads
+                .iter()
+                .flat_map(|it| (0..self.nodes.len()).map(move |at| (it, at)))
+                .collect::<Vec<_>>()
+            {
+                let copies = if self.chance(self.lost_notifications) {
+                    0
+                } else {
+                    1 + usize::from(self.chance(10))
+                };
+                for _ in 0..copies {
+                    let delay = self.latency();
+                    self.after(delay, Event::Notification(place, payload.clone()));
+                }
+            }
+            return Ok(Vec::new());
+        }
+        let rows = self.database.run(&statement, self.now.get()).await?;
+        if !["read", "origin", "survey", "beat", "abandoned"].contains(&statement.name.as_str()) {
+            self.model.observe(self.database.snapshot().await?).context(statement.name)?;
+        }
+        Ok(rows)
+    }
+
+    fn clients(&mut self) {
+        let mut operations = Vec::new();
+        let unfinished = self.model.table.iter().filter(|(_, task)| !task.is_terminal());
+        let unfinished: Vec<(&String, u64)> =
+            unfinished.map(|(id, task)| (id, task.version)).collect();
+        if self.is_storm() {
+            operations.extend((0..self.random.u8(..3)).map(|_| actors::create(&mut self.random)));
+            for _ in 0..self.random.usize(..4).min(unfinished.len()) {
+                let (task, version) = unfinished[self.random.usize(..unfinished.len())];
+                operations.extend(
+                    (0..self.random.u8(1..3))
+                        .map(|_| actors::client(&mut self.random, task, version)),
+                );
+            }
+        } else if self.now.get() < STORM_MS + CALM_MS / 2 {
+            for (task, _) in unfinished {
+                let owned = Owned { owner: OWNER.into(), task: task.clone() };
+                let hangs = self.model.stories[task].tool == "hang";
+                operations.push(if hangs {
+                    Operation::Cancel(owned)
+                } else {
+                    actors::answer(owned, &["a", "b"], 0)
+                });
+            }
+        }
+        let (place, delay) =
+            (self.some_node(), if self.is_storm() { self.random.u64(..1500) } else { 3000 });
+        self.after(0, Event::Submit(place, operations));
+        self.after(delay, Event::Clients);
+    }
+
+    fn fault(&mut self) -> Result<()> {
+        let (place, now) = (self.some_node(), self.now.get());
+        let delay = self.random.u64(2000..12_000);
+        if now + delay < STORM_MS {
+            self.after(delay, Event::Fault);
+        }
+        let kind = self.random.u8(..if self.loses_nodes { 6 } else { 2 });
+        self.model.nodes_were_lost |= kind >= 2;
+        self.model
+            .count(["outages", "traps", "kills", "closes", "pauses", "pauses"][kind as usize]);
+        let (node, until) =
+            (&mut self.nodes[place], (now + self.random.u64(1000..25_000)).min(STORM_MS));
+        match kind {
+            0 => self.outage_until = until,
+            1 if node.paused_until <= now => {
+                let calls = node.trap(&self.database.config());
+                let step = node.instance.submit(calls);
+                self.follow(place, step)?;
+            }
+            1 => {}
+            2 => {
+                node.alive = false;
+                self.add_node();
+            }
+            3 => {
+                node.closing = true;
+                self.after(0, Event::Submit(place, vec![Operation::Close]));
+                self.add_node();
+            }
+            _ => node.paused_until = until,
+        }
+        Ok(())
+    }
+
+    fn check_rest(&self) -> Result<()> {
+        for (id, task) in &self.model.table {
+            ensure!(task.is_terminal(), "task {id} is stuck: {task:?}");
+        }
+        for node in self.nodes.iter().filter(|node| node.alive) {
+            ensure!(
+                node.running.is_empty(),
+                "workers are stuck, never stopped: {:?}",
+                node.running
+            );
+            let unanswered: Vec<_> = node.unanswered.values().map(|call| &call.operation).collect();
+            ensure!(unanswered.is_empty(), "calls are stuck, never answered: {unanswered:?}");
+        }
+        Ok(())
+    }
+}
