@@ -1,6 +1,7 @@
 //! Checks JSON without rewriting it.
 
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
 
@@ -49,14 +50,27 @@ pub fn internal_error(message: &str) -> String {
     format!(r#"{{"code":-32603,"message":{message}}}"#)
 }
 
-/// The start of a JSON-RPC error's message, to serve as a status message.
-pub fn error_message(error: &str) -> String {
+/// Checks that valid JSON is a JSON-RPC error object, and gives the start of its message.
+pub fn error_message(error: &str) -> Result<String> {
     #[derive(serde::Deserialize)]
-    struct ErrorObject {
-        message: String,
+    struct ErrorObject<'a> {
+        #[serde(borrow)]
+        code: &'a RawValue,
+        #[serde(borrow)]
+        message: &'a RawValue,
     }
-    let message = serde_json::from_str::<ErrorObject>(error).map(|error| error.message);
-    message.unwrap_or_default().chars().take(1000).collect()
+    // A struct would also be read from an array.
+    let object = Some(error).filter(|error| error.trim_start().starts_with('{'));
+    match object.and_then(|object| serde_json::from_str::<ErrorObject>(object).ok()) {
+        Some(ErrorObject { code, message })
+            if code.get().parse::<i64>().is_ok() && message.get().starts_with('"') =>
+        {
+            // A lone surrogate is JSON but not text, and then the error alone tells the cause.
+            let message = serde_json::from_str::<String>(message.get()).unwrap_or_default();
+            Ok(message.chars().take(1000).collect())
+        }
+        _ => Err(Error::invalid("the error is not an object with an integer code and a message")),
+    }
 }
 
 #[cfg(test)]

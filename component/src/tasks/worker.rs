@@ -82,7 +82,7 @@ impl Call {
         outcome: String,
     ) -> Result<()> {
         let failed = ending == Ending::Error;
-        let message = if failed { json::error_message(&outcome) } else { String::new() };
+        let message = if failed { json::error_message(&outcome)? } else { String::new() };
         let outcome = Rc::new(outcome);
         let sent = outcome.clone();
         let write = move |columns: &mut Columns| {

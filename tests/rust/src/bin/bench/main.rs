@@ -22,6 +22,9 @@ async fn main() -> Result<()> {
         ["plain", url, callers] => store::plain(url, None, callers).await,
         ["pooled", url, pooler] => store::plain(url, Some(pooler), "64").await,
         ["question", url] => store::question(url).await,
+        ["alone", url, workload, callers, seconds] => {
+            store::alone(url, workload, callers.parse()?, seconds.parse()?).await
+        }
         ["wake", url] => wake::run(url).await,
         ["growth", url] => growth::million(url).await,
         ["soak", url, seconds] => growth::soak(url, seconds.parse()?).await,

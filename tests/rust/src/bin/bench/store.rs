@@ -49,6 +49,22 @@ pub async fn question(url: &str) -> Result<()> {
     scratch.remove().await
 }
 
+/// One workload with no peer, to run under a profiler.
+pub async fn alone(url: &str, workload: &str, callers: usize, seconds: u64) -> Result<()> {
+    let scratch = Scratch::new(url).await?;
+    let open = || async { anyhow::Ok(builder(url, &scratch.schema)?.open().await?) };
+    let nodes = [open().await?, open().await?];
+    let lifecycle =
+        if workload == "plain" { workload::plain(&nodes[0]) } else { workload::question(&nodes) };
+    report(
+        workload,
+        "lifecycles/s",
+        lifecycle.rate(callers, Duration::from_secs(seconds)).await?,
+        None,
+    );
+    scratch.remove().await
+}
+
 async fn fill(scratch: &Scratch, store: &mcp_durable::Store) -> Result<()> {
     Design::A.install(scratch, STORED).await?;
     Design::B.install(scratch, STORED).await?;

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
+use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, NoTls};
 
 use crate::bindings::postgres::Statement;
@@ -83,8 +84,29 @@ impl Database {
         Ok(self.client.batch_execute("TRUNCATE tasks, tasks_nodes").await?)
     }
 
-    /// An error here is a fault in the SQL: the simulation's own faults never reach Postgres.
-    pub async fn run(&mut self, statement: &Statement, now: u64) -> Result<Vec<Vec<Value>>> {
+    /// None when a create finds that its own retry got there first. Any other error is a fault in
+    /// the SQL: the simulation's faults never reach Postgres.
+    pub async fn run(
+        &mut self,
+        statement: &Statement,
+        now: u64,
+    ) -> Result<Option<Vec<Vec<Value>>>> {
+        match self.query(statement, now).await {
+            Err(error)
+                if statement.name == "create"
+                    && error.code() == Some(&SqlState::UNIQUE_VIOLATION) =>
+            {
+                Ok(None)
+            }
+            rows => Ok(Some(rows?)),
+        }
+    }
+
+    async fn query(
+        &mut self,
+        statement: &Statement,
+        now: u64,
+    ) -> Result<Vec<Vec<Value>>, tokio_postgres::Error> {
         if self.clock.replace(now) != Some(now) {
             self.client.batch_execute(&format!("SET simulation.now = {now}")).await?;
         }
@@ -93,7 +115,7 @@ impl Database {
             self.client.query_typed_raw(&statement.sql, params.map(|(ty, it)| (it, ty))).await?;
         let values =
             |row: tokio_postgres::Row| (0..row.len()).map(|at| row.get::<_, Wire>(at).0).collect();
-        Ok(rows.map_ok(values).try_collect().await?)
+        rows.map_ok(values).try_collect().await
     }
 
     pub async fn snapshot(&self) -> Result<Vec<(String, Stored)>> {

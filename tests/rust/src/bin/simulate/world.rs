@@ -115,7 +115,10 @@ impl World<'_> {
     async fn handle(&mut self, event: Event) -> Result<()> {
         let place = match event {
             Event::Execute(sender, statement) => return self.execute(sender, statement).await,
-            Event::Clients => return Ok(self.clients()),
+            Event::Clients => {
+                self.clients();
+                return Ok(());
+            }
             Event::Fault => return self.fault(),
             Event::Rows((place, _), ..)
             | Event::Notification(place, _)
@@ -128,7 +131,8 @@ impl World<'_> {
             return Ok(());
         }
         if let Some(wait) = node.paused_until.checked_sub(now).filter(|wait| *wait > 0) {
-            return Ok(self.after(wait, event));
+            self.after(wait, event);
+            return Ok(());
         }
         let step = match event {
             Event::Rows((_, generation), id, rows) if generation == node.generation => {
@@ -240,7 +244,7 @@ impl World<'_> {
                 let delay = self.random.u64(..3000);
                 self.after(delay, Event::Execute(None, statement));
             }
-            _ => rows = Some(self.run(statement).await?),
+            _ => rows = self.run(statement).await?,
         }
         let Some(sender) = sender else { return Ok(()) };
         if lost && rows.take().is_some() {
@@ -255,7 +259,7 @@ impl World<'_> {
         Ok(())
     }
 
-    async fn run(&mut self, statement: Statement) -> Result<Vec<Vec<Value>>> {
+    async fn run(&mut self, statement: Statement) -> Result<Option<Vec<Vec<Value>>>> {
         if let ("notify", [_, Value::Texts(payloads)]) =
             (statement.name.as_str(), &statement.params[..])
         {
@@ -274,7 +278,7 @@ impl World<'_> {
                     self.after(delay, Event::Notification(place, payload.clone()));
                 }
             }
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
         let rows = self.database.run(&statement, self.now.get()).await?;
         if !["read", "origin", "survey", "beat", "abandoned"].contains(&statement.name.as_str()) {
