@@ -1,14 +1,12 @@
 import assert from "node:assert/strict";
-import { proxy } from "../harness/proxy.js";
 import { sleep } from "../harness/wait.js";
 import { assertFailed, contract, LEASE_MS, refused } from "./suite/contract.js";
 
 /** A node that `die()` cuts off from the database for good. */
 async function mortal(world, options) {
-  const network = await proxy(world.t, world.url);
-  const node = await world.node({ url: network.url, leaseMs: LEASE_MS, ...options });
+  const node = await world.proxiedNode({ leaseMs: LEASE_MS, ...options });
   node.abandoned = true;
-  return Object.assign(node, { die: () => network.refuse() });
+  return Object.assign(node, { die: () => node.network.refuse() });
 }
 
 contract("a dead node's tasks are run again or failed, and its other tasks are left alone", ["held", "server"], async (world) => {

@@ -47,6 +47,7 @@ class Proxy {
   #refusing = false;
   #silent = false;
   #armed;
+  #armedOnReply;
 
   accept(client, target) {
     if (this.#refusing) return void client.resetAndDestroy();
@@ -54,7 +55,7 @@ class Proxy {
     link.silent = this.#silent;
     this.links.add(link);
     client.on("data", (chunk) => this.#fromClient(link, chunk));
-    link.server.on("data", (chunk) => link.fromServer(chunk));
+    link.server.on("data", (chunk) => this.#fromServer(link, chunk));
     for (const socket of [client, link.server]) socket.on("error", () => {});
     link.server.on("close", () => link.silent || client.end());
     client.on("close", () => {
@@ -71,6 +72,14 @@ class Proxy {
       this.#armed = undefined;
     }
     link.server.write(this.rewrite?.(chunk, link) ?? chunk);
+  }
+
+  #fromServer(link, chunk) {
+    if (this.#armedOnReply && !link.listens && chunk.includes(this.#armedOnReply.marker)) {
+      link.trap = this.#armedOnReply;
+      this.#armedOnReply = undefined;
+    }
+    link.fromServer(chunk);
   }
 
   /** Closes the open connections that `which(link)` picks, by default all. New ones still work. */
@@ -104,6 +113,11 @@ class Proxy {
    */
   dropReply(marker) {
     return new Promise((sprung) => (this.#armed = { marker, sprung, held: Buffer.alloc(0) }));
+  }
+
+  /** Like `dropReply`, for the next statement whose rows contain `marker`. */
+  dropReplyWith(marker) {
+    return new Promise((sprung) => (this.#armedOnReply = { marker, sprung, held: Buffer.alloc(0) }));
   }
 }
 

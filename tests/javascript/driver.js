@@ -1,6 +1,7 @@
 // Lets the contract suite drive the JavaScript host. docs/hosts.md describes the protocol.
 import { once } from "node:events";
 import { createRequire } from "node:module";
+import { setFlagsFromString } from "node:v8";
 import pg from "pg";
 import { cache, schemaSql, Store, trace } from "../../host/js/dist/index.js";
 import { onJsonLines } from "../harness/lines.js";
@@ -22,7 +23,8 @@ const operations = {
   sql: async ({ text }) => (await pglite.exec(text)).at(-1).rows,
   schemaSql: ({ config }) => schemaSql(config),
   abort: ({ request }) => aborts.get(request)?.abort({ kind: "aborted", message: "the request was aborted" }),
-  async open({ node, url, listen, keys, maxHandleBytes, config }) {
+  async open({ node, url, listen, keys, maxHandleBytes, memoryLimit, config }) {
+    if (memoryLimit) setFlagsFromString(`--wasm-max-mem-pages=${memoryLimit / 65_536}`);
     const pool = pglite ? undefined : new pg.Pool({ connectionString: url, connectionTimeoutMillis: 5000 }).on("error", () => {});
     const store = await Store.open({ database: pglite ?? pool, listen, keys, maxHandleBytes, ...config }).catch((error) => {
       pool?.end();

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { onJsonLines } from "../../harness/lines.js";
 import { built, root, start } from "../../harness/process.js";
 
-const javascript = [process.env.CONTRACT_NODE ?? process.execPath, join(root, "tests/javascript/driver.js")];
+const javascript = [process.env.TEST_NODE_20 ?? process.execPath, join(root, "tests/javascript/driver.js")];
 
 const HOSTS = {
   wasmtime: [built("contract-driver")],

@@ -3,6 +3,7 @@ import pg from "pg";
 import { defer, wholeProcess } from "../../harness/cleanup.js";
 import { databaseUrl, uniqueName } from "../../harness/database.js";
 import { pgbouncer } from "../../harness/pgbouncer.js";
+import { proxy } from "../../harness/proxy.js";
 import { within } from "../../harness/wait.js";
 import { Node } from "./node.js";
 
@@ -57,6 +58,12 @@ export class World {
     await node.call("open", { ...host, config: this.config(config) });
     defer(this.t, () => (node.abandoned || driver.gone ? null : within("a node to close", node.close())));
     return node;
+  }
+
+  /** Opens a node that reaches the database through `node.network`, a proxy. */
+  async proxiedNode(options) {
+    const network = await proxy(this.t, this.url);
+    return Object.assign(await this.node({ ...options, url: network.url }), { network });
   }
 
   /** Opens nodes with the same options. */
