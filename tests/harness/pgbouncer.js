@@ -16,8 +16,6 @@ export async function pgbouncer(t, url, settings = {}) {
     unix_socket_dir: "",
     auth_type: "any",
     pool_mode: "transaction",
-    // As in older releases, so that a named statement would fail.
-    max_prepared_statements: 0,
     max_client_conn: 500,
     default_pool_size: 12,
     log_connections: 0,
