@@ -54,9 +54,13 @@ pub fn decide(request: &Request, hints: &Hints) -> Option<Policy> {
     })
 }
 
-/// Rounds down, and takes anything but a positive number as zero.
+/// Never more than the hint: a fraction is dropped, and a sign, an exponent or anything but a number
+/// counts as zero.
 fn ttl(json: &str) -> u64 {
-    serde_json::from_str::<f64>(json).map_or(0, |milliseconds| milliseconds as u64)
+    let (whole, fraction) = json.split_once('.').unwrap_or((json, ""));
+    let plain =
+        !whole.is_empty() && whole.bytes().chain(fraction.bytes()).all(|it| it.is_ascii_digit());
+    if plain { whole.parse().unwrap_or(u64::MAX) } else { 0 }
 }
 
 /// The result with both fields set as decided, or with neither.

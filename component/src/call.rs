@@ -148,6 +148,7 @@ fn dispatch(call: Call, operation: Operation) -> LocalBoxFuture<'static, Result<
         Operation::Complete((claim, json)) => run!(done, finish(&claim, Ending::Result, json)),
         Operation::Fail((claim, json)) => run!(done, finish(&claim, Ending::Error, json)),
         Operation::Release((claim, cause)) => run!(done, release(&claim, &cause)),
+        Operation::Resume(task) => run!(Output::Detail, resume(task)),
 
         Operation::List(arguments) => run!(Output::Page, list(arguments)),
         Operation::Count(filter) => run!(Output::Counts, count(filter)),

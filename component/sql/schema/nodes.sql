@@ -74,6 +74,20 @@ BEGIN
     FROM {tasks} t WHERE t.service = my_service AND t.ready_at > now() ORDER BY t.ready_at LIMIT 1;
 END $$;
 
+-- Makes one ready task detached, for a caller that cannot hold it.
+CREATE FUNCTION {.resume}(my_service text, wanted text)
+RETURNS TABLE (_id text, _watcher text)
+{planned} AS $$
+BEGIN
+    RETURN QUERY
+    UPDATE {tasks} t SET ready_at = NULL, message_call = NULL, {touch}
+    WHERE t.ready_at <= now() AND t.service = my_service AND t.expires_at > now() AND t.id = coalesce(wanted, (
+        SELECT id FROM {tasks} WHERE service = my_service AND ready_at <= now() AND expires_at > now()
+        ORDER BY ready_at LIMIT 1 FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING t.id, t.watcher;
+END $$;
+
 -- The tasks that a node holds, then those it watches. A row with no id says that one is ready, or
 -- will be within `soon_ms`.
 CREATE FUNCTION {.survey}(me text, my_service text, soon_ms bigint, ids text[])

@@ -10,6 +10,7 @@ mod operator;
 mod owner;
 mod questions;
 mod read;
+mod resume;
 mod settle;
 mod worker;
 

@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::wasi;
 use crate::bindings::calls::{Call, Step};
 use crate::bindings::exports::mcp_durable::toolkit::{events, handles, tasks};
 use crate::bindings::handle_types::{Contents, Key, Refusal, Terms};
 use crate::bindings::postgres::{self, Statement};
 use crate::bindings::settings::Config;
-use crate::bindings::wasi::clocks::{monotonic_clock, wall_clock};
-use crate::bindings::wasi::random::random;
 use crate::bindings::{Running, export};
 use crate::database::Rows;
 use crate::error::{Error, Result};
@@ -18,7 +17,7 @@ use crate::{Codec, Ids, Instance, Platform};
 thread_local! {
     static INSTANCE: RefCell<Option<Instance>> = const { RefCell::new(None) };
     static IDS: RefCell<Ids> = RefCell::default();
-    static CODEC: RefCell<Codec> = RefCell::new(Codec::new(random::get_random_bytes));
+    static CODEC: RefCell<Codec> = RefCell::new(Codec::new(wasi::random));
 }
 
 pub struct Toolkit;
@@ -34,16 +33,15 @@ impl Platform for Toolkit {
     }
 
     fn monotonic_ms(&self) -> u64 {
-        monotonic_clock::now() / 1_000_000
+        wasi::monotonic_ms()
     }
 
     fn wall_micros(&self) -> u64 {
-        let now = wall_clock::now();
-        now.seconds * 1_000_000 + u64::from(now.nanoseconds / 1000)
+        wasi::wall_micros()
     }
 
     fn random(&self, length: usize) -> Vec<u8> {
-        random::get_random_bytes(length as u64)
+        wasi::random(length as u64)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Lets the contract suite drive the wasmtime host. `docs/hosts.md` describes the protocol.
 
 mod node;
+mod plain;
 mod wire;
 
 use std::cell::RefCell;

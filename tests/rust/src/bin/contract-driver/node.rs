@@ -26,6 +26,12 @@ impl Node {
         if !request.take::<bool>("listen")? {
             builder = builder.listen(None);
         }
+        if let Some(keys) = request.take::<Option<Vec<String>>>("keys")? {
+            builder = builder.keys(keys);
+        }
+        if let Some(bytes) = request.take("max_handle_bytes")? {
+            builder = builder.max_handle_bytes(bytes);
+        }
         if let Some(bytes) = request.take("memory_limit")? {
             builder = builder.memory_limit(bytes);
         }
@@ -91,7 +97,7 @@ impl Node {
                 Err(error) if error.kind() != ErrorKind::Closed => Err(error.into()),
                 _ => ok(()),
             },
-            _ => Err(Refusal::new("protocol", format!("no operation {operation}"))),
+            (_, owner) => crate::plain::perform(store, operation, owner, request).await,
         }
     }
 
