@@ -5,11 +5,13 @@ use mcp_durable::postgres::Target;
 use mcp_durable::{Builder, Config, Store};
 
 use super::layers::Layers;
-use super::options::DatabaseOptions;
+use super::options::GlobalOptions;
 use super::private::{self, PrivatePostgres};
 
 pub struct Database {
     pub target: Target,
+    /// Empty when the database holds the keys.
+    pub keys: Vec<String>,
     config: Config,
     /// Runs for as long as this is kept.
     pub private: Option<PrivatePostgres>,
@@ -17,21 +19,21 @@ pub struct Database {
 
 impl Database {
     /// The database that was named, or else the private one, which is made if need be.
-    pub async fn open(options: &DatabaseOptions, layers: &Layers) -> Result<Self> {
-        let config = options.config();
+    pub async fn open(options: &GlobalOptions, layers: &Layers) -> Result<Self> {
+        let (config, keys) = (options.config(), super::keys::configured(options, layers)?);
         if let Some(target) = named(options, layers)? {
-            return Ok(Self { target, config, private: None });
+            return Ok(Self { target, keys, config, private: None });
         }
         let folder = private::data_dir(options.data_dir.as_deref())?;
         let private =
             PrivatePostgres::start(&folder, options.postgres_bin.as_deref()).await.with_context(
                 || format!("cannot start the private Postgres in {}", folder.display()),
             )?;
-        Ok(Self { target: private.target()?, config, private: Some(private) })
+        Ok(Self { target: private.target()?, keys, config, private: Some(private) })
     }
 
     /// Like `open`, for commands that would only mislead on a new, empty database.
-    pub async fn existing(options: &DatabaseOptions, layers: &Layers) -> Result<Self> {
+    pub async fn existing(options: &GlobalOptions, layers: &Layers) -> Result<Self> {
         if named(options, layers)?.is_none() {
             let folder = private::data_dir(options.data_dir.as_deref())?;
             if !private::exists(&folder) {
@@ -51,7 +53,8 @@ impl Database {
     }
 
     pub fn builder(&self) -> Builder {
-        Builder::target(self.target.clone()).configure(|config| *config = self.config.clone())
+        let builder = Builder::target(self.target.clone()).keys(self.keys.clone());
+        builder.configure(|config| *config = self.config.clone())
     }
 
     /// A store that takes no part in running tasks.
@@ -73,7 +76,7 @@ impl Database {
 }
 
 /// The database given by URL, if any. `DATABASE_URL` comes last, since other programs read it too.
-pub fn named(options: &DatabaseOptions, layers: &Layers) -> Result<Option<Target>> {
+pub fn named(options: &GlobalOptions, layers: &Layers) -> Result<Option<Target>> {
     match layers.choose(&["database_url", "data_dir"])? {
         Some("database_url") => Ok(options.database_url.clone()),
         Some(_) => Ok(None),

@@ -11,7 +11,7 @@ use super::Cli;
 use super::config_file::ConfigFile;
 
 /// The commands whose own options are settings. Those of the others, such as `--json`, are not.
-const CONFIGURABLE: [&str; 1] = ["serve"];
+const CONFIGURABLE: [&str; 2] = ["serve", "doctor"];
 
 /// Knows where each option's value came from.
 pub struct Layers(ArgMatches);

@@ -2,6 +2,8 @@
 
 mod config_file;
 mod database;
+mod doctor;
+mod keys;
 mod layers;
 mod options;
 mod private;
@@ -13,12 +15,13 @@ mod values;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
+use mcp_durable::server::telemetry;
 
 use database::Database;
 use layers::Layers;
-use options::{DatabaseOptions, ServeOptions};
+use options::{GlobalOptions, ServeOptions};
 
 /// Durable, owner-isolated tasks on Postgres for any MCP server
 #[derive(Parser)]
@@ -32,7 +35,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    database: DatabaseOptions,
+    database: GlobalOptions,
 }
 
 #[derive(Subcommand)]
@@ -52,12 +55,17 @@ enum Command {
     },
     /// Delete discarded tasks now
     Sweep,
+    /// List and rotate the keys that sign handles
+    Keys(keys::Keys),
+    /// Check what `serve` needs, given the same options, and say how to mend it
+    Doctor(Box<ServeOptions>),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
     let outcome = layers::parse().and_then(|(cli, layers)| {
+        let _telemetry = telemetry::init(cli.database.log_format.unwrap_or_default())?;
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(run(cli, layers));
         // The thread that reads standard input cannot be joined.
@@ -82,6 +90,7 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
 async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
     match command {
         Command::Serve(options) => serve::run(&database, &options, &layers).await,
+        Command::Doctor(options) => doctor::run(&database, &options, &layers).await,
         Command::Tasks(tasks) => {
             Database::existing(&database, &layers)
                 .await?
@@ -100,6 +109,14 @@ async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
             let database = Database::existing(&database, &layers).await?;
             let swept = database.operate(async |store| Ok(store.operator().sweep().await?)).await?;
             terminal::print(&format!("Deleted {}.", terminal::count(swept, "discarded task")))
+        }
+        Command::Keys(keys) => {
+            let database = Database::existing(&database, &layers).await?;
+            ensure!(
+                database.keys.is_empty(),
+                "keys are configured, so the database's are not in use"
+            );
+            database.operate(async |store| keys.run(store).await).await
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -12,15 +12,16 @@ use http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
 use mcp_durable::postgres::Target;
 use mcp_durable::server::TaskMode;
+use mcp_durable::server::telemetry::LogFormat;
 use mcp_durable::{Config, Ttl};
 use url::Url;
 
 use super::values::{self, Secret};
 
-/// Where the tasks are. Every command takes these.
+/// Every command takes these.
 #[derive(Args)]
-#[command(next_help_heading = "Database")]
-pub struct DatabaseOptions {
+#[command(next_help_heading = "Every command")]
+pub struct GlobalOptions {
     /// A TOML file of options, under the same names
     #[arg(long, global = true, value_name = "FILE", value_parser = values::path, value_hint = ValueHint::FilePath)]
     pub config: Option<PathBuf>,
@@ -42,6 +43,15 @@ pub struct DatabaseOptions {
     /// The NOTIFY channel [default: mcp_durable]
     #[arg(long, global = true, value_name = "NAME")]
     pub channel: Option<String>,
+    /// A file of keys for signing handles, one to a line; the first signs [default: the database's]
+    #[arg(long, global = true, value_name = "FILE", value_parser = values::path, value_hint = ValueHint::FilePath)]
+    pub keys_file: Option<PathBuf>,
+    /// The keys themselves, which are refused as a flag
+    #[arg(long, global = true, hide = true)]
+    pub keys: Vec<String>,
+    /// How log lines are written: text or json [default: text]
+    #[arg(long, global = true, value_name = "FORMAT", hide_possible_values = true)]
+    pub log_format: Option<LogFormat>,
     /// How long an ordinary statement may take [default: 5s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = values::milliseconds)]
     pub statement_timeout: Option<u64>,
@@ -50,7 +60,7 @@ pub struct DatabaseOptions {
     pub patience: Option<u64>,
 }
 
-impl DatabaseOptions {
+impl GlobalOptions {
     pub fn config(&self) -> Config {
         Config {
             schema: self.schema.clone(),
@@ -208,6 +218,9 @@ pub struct LimitOptions {
     /// The largest result [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>)]
     pub max_result_bytes: Option<usize>,
+    /// The longest handle [default: 64KiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<u32>)]
+    pub max_handle_bytes: Option<u32>,
     /// The deepest nesting of JSON [default: 100]
     #[arg(long, value_name = "N")]
     pub max_json_depth: Option<u32>,

@@ -69,9 +69,7 @@ impl PrivatePostgres {
 
     /// `PG*` variables are meant for other servers, so they play no part.
     pub fn target(&self) -> Result<Target> {
-        let mut config = tokio_postgres::Config::new();
-        config.host_path(self.folder.socket_folder()?).user("postgres").dbname("postgres");
-        Ok(config.into())
+        Ok(Target::local(&self.folder.socket_folder()?, "postgres", "postgres"))
     }
 
     pub async fn supervise(&self) -> Infallible {

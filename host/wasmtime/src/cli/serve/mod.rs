@@ -10,12 +10,13 @@ use std::pin::pin;
 use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
 use mcp_durable::server::auth::{Access, Guard};
+use mcp_durable::server::telemetry::LogFormat;
 use mcp_durable::server::{Server, Upstream};
 use tokio::net::TcpListener;
 
 use super::database::{self, Database};
 use super::layers::Layers;
-use super::options::{DatabaseOptions, ServeOptions};
+use super::options::{GlobalOptions, ServeOptions};
 use super::terminal;
 use signals::Signals;
 
@@ -25,11 +26,7 @@ struct Started {
     database: Database,
 }
 
-pub async fn run(
-    database: &DatabaseOptions,
-    options: &ServeOptions,
-    layers: &Layers,
-) -> Result<()> {
+pub async fn run(database: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<()> {
     let mut signals = Signals::catch()?;
     let Started { server, http, database } = tokio::select! {
         started = start(database, options, layers) => started?,
@@ -63,12 +60,8 @@ pub async fn run(
 }
 
 /// The quick checks come first, so that a mistake shows before anything slow has started.
-async fn start(
-    given: &DatabaseOptions,
-    options: &ServeOptions,
-    layers: &Layers,
-) -> Result<Started> {
-    let gateway = options.gateway(layers)?.context(
+async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<Started> {
+    let mut gateway = options.gateway(layers)?.context(
         "name the server to stand in front of: `-- COMMAND [ARG]...`, `--upstream URL` or `--demo`",
     )?;
     let (mut http, mut address, mut hint) = (None, None, None);
@@ -84,9 +77,14 @@ async fn start(
     }
 
     let database = Database::open(given, layers).await?;
+    gateway.hidden_env = options.secret_variables(&database);
     let server = Server::start(gateway, options.store(database.builder())).await?;
-    terminal::note(&banner::summary(server.upstream(), &database, address));
-    hint.inspect(|hint| terminal::note(hint));
+    let summary = banner::summary(server.upstream(), &database, address);
+    match (given.log_format.unwrap_or_default(), hint) {
+        (LogFormat::Json, _) => tracing::info!("{summary}"),
+        (LogFormat::Text, Some(hint)) => terminal::note(&format!("{summary}\n{hint}")),
+        (LogFormat::Text, None) => terminal::note(&summary),
+    }
     Ok(Started { server, http, database })
 }
 
@@ -94,7 +92,7 @@ async fn start(
 pub async fn guard(
     access: Access,
     address: SocketAddr,
-    database: &DatabaseOptions,
+    database: &GlobalOptions,
     layers: &Layers,
 ) -> Result<Guard> {
     let guard = Guard::new(access, address).await?;

@@ -1,12 +1,15 @@
 //! Turns the options of `serve` into what the library takes.
 
+use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Result, bail, ensure};
 use mcp_durable::server::auth::{Access, Authentication};
-use mcp_durable::server::{Options, Upstream};
+use mcp_durable::server::{Options, Upstream, telemetry};
 use mcp_durable::{Builder, Config};
 
+use crate::cli::database::Database;
 use crate::cli::layers::Layers;
 use crate::cli::options::ServeOptions;
 
@@ -46,6 +49,18 @@ impl ServeOptions {
         Ok(Some(options))
     }
 
+    /// Variables that hold a secret under a name of the operator's own, as when the flag was
+    /// `--database-url "$TASKS_URL"`.
+    pub fn secret_variables(&self, database: &Database) -> BTreeSet<OsString> {
+        let targets = [Some(&database.target), self.node.listen_database_url.as_ref()];
+        let is_secret = |value: &str| {
+            targets.iter().flatten().any(|it| it.is_revealed_by(value))
+                || database.keys.iter().any(|key| value.contains(key))
+        };
+        let variables = std::env::vars_os();
+        variables.filter(|(_, value)| is_secret(&value.to_string_lossy())).map(|it| it.0).collect()
+    }
+
     pub fn store(&self, builder: Builder) -> Builder {
         let Self { tasks, node, limits, .. } = self;
         let builder = match &node.listen_database_url {
@@ -53,7 +68,11 @@ impl ServeOptions {
             Some(target) => builder.listen(Some(target.clone())),
             None => builder,
         };
-        builder.configure(|config| {
+        let builder = match limits.max_handle_bytes {
+            Some(bytes) => builder.max_handle_bytes(bytes),
+            None => builder,
+        };
+        builder.observer(telemetry::observer()).configure(|config| {
             *config = Config {
                 migrate: Some(!node.no_migrate),
                 sweep: Some(!node.no_sweep),
