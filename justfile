@@ -9,13 +9,14 @@ default:
 # Run every check and test
 check: lint test
 
-# Build the program and the test drivers
+# Build the program, the test drivers and the npm package, whose build checks its types
 build:
     cargo build --locked --workspace --bins --examples
+    npm run --silent build --prefix host/js
 
 # Serve the demonstration tools
-demo *options: build
-    target/debug/mcp-durable serve --demo "$@"
+demo *options:
+    cargo run --locked -- serve --demo "$@"
 
 # Rebuild the committed components
 component:
@@ -27,9 +28,10 @@ format:
     ruff format
 
 # Check formatting, lints, types and the committed components
-lint:
+lint: build
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets -- -D warnings
+    cargo clippy --locked --package mcp-durable --no-default-features -- -D warnings
     npm run --silent lint --prefix tests
     ruff check
     ruff format --check
@@ -37,15 +39,27 @@ lint:
     scripts/build-component --check
 
 # Run the Rust and black-box tests
-test: test-rust test-js
+test: test-rust contract test-js
 
 # Run the unit tests and the examples in the Rust docs
 test-rust *filter:
     scripts/with-postgres cargo test --locked --workspace "$@"
 
 # Run black-box tests: all, or the files given
-test-js *files="tests/*/**/*.test.js": build
+test-js *files="tests/!(contract|node_modules)/**/*.test.js": build
     scripts/with-postgres node --test --test-concurrency=2 --test-reporter=spec "$@"
+
+# Run the contract suite on every host, without LISTEN, and through PgBouncer
+contract: build
+    scripts/with-postgres scripts/contract CONTRACT_HOST={wasmtime,javascript,pglite} CONTRACT_LISTEN=off CONTRACT_POOLER=on
+
+# Run the contract suite on the oldest and the newest supported Postgres
+postgres-versions: build
+    for bin in "$TEST_POSTGRES_14_BIN" "$TEST_POSTGRES_18_BIN"; do TEST_DATABASE_URL='' TEST_POSTGRES_BIN=$bin scripts/with-postgres scripts/contract CONTRACT_HOST=wasmtime; done
+
+# Install from git and from the packaged crate, outside the checkout, and run a task with each
+install-check:
+    scripts/with-postgres scripts/install-check
 
 # Measure speed beside the baselines
 bench *options:
