@@ -16,7 +16,7 @@ export const BOTH_HOSTS = ["wasmtime", "javascript"];
  */
 export function fault(name, { hosts = ["wasmtime"], server, wrapper }, body) {
   for (const host of hosts) {
-    test(`${name} (${host})`, { timeout: 120_000 }, async (t) => {
+    test(`${name} (${host})`, { timeout: Number(process.env.TEST_OUTAGE_MS ?? 0) + 90_000 }, async (t) => {
       const own = server && (await cluster(t, { settings: server }));
       const world = await World.open(t, new Driver(t, host, { wrapper }), own?.url);
       await body(Object.assign(world, { host, server: own }), t);

@@ -45,6 +45,9 @@ class Cluster {
     this.directory = handOver(tempDir(t));
     this.data = join(this.directory, "data");
     this.url = `postgres://postgres@127.0.0.1:${port}/postgres`;
+    // Deferred here, so that a restarted server still outlasts its clients. Backends leave the
+    // process group, so only the postmaster can end them.
+    defer(t, () => this.#server?.stop("SIGQUIT").finally(() => this.#server.kill()));
   }
 
   get log() {
@@ -70,11 +73,8 @@ class Cluster {
   async start() {
     const args = ["-D", this.data, "-p", this.port, "-k", this.directory, "-h", "127.0.0.1"];
     const options = { cwd: this.directory, ...unprivileged() };
-    const server = start(this.#t, join(this.bin, "postgres"), args, options);
-    this.#server = server;
-    // Backends leave the process group, so only the postmaster can end them.
-    defer(this.#t, () => server.stop("SIGQUIT"));
-    await server.waitFor(/ready to accept (read.only )?connections/);
+    this.#server = start({ after() {} }, join(this.bin, "postgres"), args, options);
+    await this.#server.waitFor(/ready to accept (read.only )?connections/);
     return this;
   }
 
