@@ -8,9 +8,7 @@ fn main() -> Result<()> {
         bail!("usage: mcp-durable-encode MODULE COMPONENT");
     };
     let module = std::fs::read(input).with_context(|| format!("cannot read {input}"))?;
-    let component = wit_component::ComponentEncoder::default()
-        .module(&module)?
-        .validate(true)
-        .encode()?;
+    let component =
+        wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?;
     std::fs::write(output, component).with_context(|| format!("cannot write {output}"))
 }

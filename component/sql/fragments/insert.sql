@@ -7,4 +7,4 @@ INSERT INTO {tasks} (
         coalesce(now() + nullif(ttls[n], 0) * interval '1 ms', 'infinity'),
         coalesce(now() + nullif(ttls[n], 0) * interval '2 ms', 'infinity'),
         nullif(keys[n], '')
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}

@@ -2,16 +2,14 @@
 CREATE FUNCTION {.create}({new_arguments})
 RETURNS TABLE (_entry bigint, _created_at bigint)
 LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    keys bytea[];
 BEGIN
-    {insert};
-    _created_at := {ms now()};
-    RETURN NEXT;
+    RETURN QUERY
+    WITH made AS ({insert})
+    SELECT NULL::bigint, {ms now()};
 END $$;
 
 -- Creates that may have happened before. Each entry gets the task that has its id or key.
-CREATE FUNCTION {.create_once}({new_arguments}, keys bytea[])
+CREATE FUNCTION {.create_once}({new_arguments})
 RETURNS TABLE (_entry bigint, _id text, _same_call boolean)
 {planned} AS $$
 BEGIN
@@ -24,11 +22,11 @@ BEGIN
     -- A new statement, so it sees a rival's row that the insert had to wait for.
     RETURN QUERY
     SELECT n::bigint, t.id, t.tool = tools[n] AND t.call = calls[n]
-    FROM generate_series(1, cardinality(ids)) n, {tasks} t
+    FROM {entries}, {tasks} t
     WHERE keys[n] = '' AND {entry}
     UNION ALL
     SELECT n::bigint, t.id, t.tool = tools[n] AND t.call = calls[n]
-    FROM generate_series(1, cardinality(ids)) n, LATERAL (
+    FROM {entries}, LATERAL (
         SELECT * FROM {tasks} WHERE idempotency_key = keys[n] LIMIT 1
     ) t;
 END $$;

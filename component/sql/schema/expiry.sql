@@ -4,7 +4,7 @@ RETURNS {change_columns}
 BEGIN
     RETURN QUERY
     UPDATE {tasks} t SET status = 'failed', outcome = error, message = cause, {end}
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {entry} AND t.expires_at <= now()
     RETURNING {change};
 END $$;

@@ -100,7 +100,7 @@ BEGIN
 
     RETURN QUERY
     SELECT t.id, t.version, t.attempt, NULL::bigint, NULL::text
-    FROM generate_series(1, cardinality(ids)) n, {tasks} t
+    FROM {entries}, {tasks} t
     WHERE {entry} AND t.node IS DISTINCT FROM me;
 
     PERFORM FROM {tasks} t

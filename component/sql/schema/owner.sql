@@ -24,7 +24,7 @@ BEGIN
             OFFSET 0
         ) q
     )
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {entry} AND t.owner = owners[n] AND t.expires_at > now()
         AND t.exchange_bytes + sizes[n] <= max_bytes
         AND EXISTS (
@@ -40,7 +40,7 @@ RETURNS {change_columns}
 BEGIN
     RETURN QUERY
     UPDATE {tasks} t SET status = 'cancelled', message = NULL, {end}
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {entry} AND t.owner = owners[n] AND t.expires_at > now()
     RETURNING {change};
 END $$;
@@ -51,7 +51,7 @@ RETURNS {change_columns}
 BEGIN
     RETURN QUERY
     DELETE FROM {tasks} t
-    USING generate_series(1, cardinality(ids)) n
+    USING {entries}
     WHERE {entry} AND t.owner = owners[n] AND t.discard_after > now()
     RETURNING n::bigint, t.version + 1, t.node, t.watcher, NULL::text;
 END $$;

@@ -12,16 +12,17 @@ BEGIN
     SELECT t.n, t.bytes, t.owner, t.status, t.version, t.attempt,
         {ms t.created_at}, {ms t.updated_at}, t.ttl_ms, t.poll_interval_ms,
         {remaining},
-        t.node = me, t.watcher = me OR t.watcher = '*', CASE WHEN t.ready_at <= now() THEN t.service END,
-        CASE WHEN t.bytes <= room THEN t.message END,
-        CASE WHEN t.bytes <= room THEN t.outcome END,
-        CASE WHEN t.bytes <= room THEN t.question_keys END,
-        CASE WHEN t.bytes <= room THEN t.questions END,
-        CASE WHEN t.bytes <= room THEN t.answers END
+        t.mine, t.watched, CASE WHEN t.ready_at <= now() THEN t.service END,
+        CASE WHEN t.bytes <= t.most THEN t.message END,
+        CASE WHEN t.bytes <= t.most THEN t.outcome END,
+        CASE WHEN t.bytes <= t.most THEN t.question_keys END,
+        CASE WHEN t.bytes <= t.most THEN t.questions END,
+        CASE WHEN t.bytes <= t.most THEN t.answers END
     FROM (
-        SELECT n::bigint, t.*, coalesce(t.exchange_bytes, 0) + coalesce(octet_length(t.outcome), 0)
+        SELECT n::bigint, t.*, t.node = me AS mine, t.watcher = me OR t.watcher = '*' AS watched,
+            room AS most, coalesce(t.exchange_bytes, 0) + coalesce(octet_length(t.outcome), 0)
             + coalesce(octet_length(t.message), 0) AS bytes
-        FROM generate_series(1, cardinality(ids)) n, {tasks} t
+        FROM {entries}, {tasks} t
         WHERE {entry} AND t.discard_after > now()
         OFFSET 0
     ) t;
@@ -38,7 +39,7 @@ BEGIN
     RETURN QUERY
     SELECT n::bigint, s.bytes, t.repeatable, coalesce(t.reruns, 0), t.service, t.tool, t.node, t.trace,
         CASE WHEN s.bytes <= room THEN t.call END, CASE WHEN s.bytes <= room THEN t.continuation END
-    FROM generate_series(1, cardinality(ids)) n, {tasks} t,
+    FROM {entries}, {tasks} t,
         LATERAL (SELECT octet_length(t.call)::bigint + coalesce(octet_length(t.continuation), 0) AS bytes) s
     WHERE {entry};
 END $$;
@@ -49,6 +50,6 @@ RETURNS TABLE (_entry bigint)
 {planned} AS $$
 BEGIN
     UPDATE {tasks} t SET watcher = CASE WHEN t.watcher IS NULL THEN me ELSE '*' END
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {entry} AND t.expires_at IS NOT NULL AND coalesce(t.watcher, '') NOT IN (me, '*');
 END $$;

@@ -5,7 +5,7 @@ BEGIN
     RETURN QUERY
     UPDATE {tasks} t SET status = CASE WHEN failed[n] = 1 THEN 'failed' ELSE 'completed' END,
         outcome = outcomes[n], message = nullif(messages[n], ''), {end}
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {claimed}
     RETURNING {change};
 END $$;
@@ -17,7 +17,7 @@ BEGIN
     RETURN QUERY
     UPDATE {tasks} t SET message = messages[n], {touch},
         message_call = CASE WHEN t.node = me THEN calls[n] ELSE t.message_call END
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {claimed} AND (t.node = me AND t.message_call >= calls[n]) IS NOT TRUE
     RETURNING {change};
 END $$;
@@ -31,7 +31,7 @@ BEGIN
     UPDATE {tasks} t SET ttl_ms = nullif(ttls[n], 0), {touch},
         expires_at = coalesce(t.created_at + nullif(ttls[n], 0) * interval '1 ms', 'infinity'),
         discard_after = coalesce(t.created_at + nullif(ttls[n], 0) * interval '2 ms', 'infinity')
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {claimed} AND t.ttl_ms IS NOT NULL AND (ttls[n] = 0 OR ttls[n] > t.ttl_ms)
     RETURNING {change};
 END $$;
@@ -58,7 +58,7 @@ BEGIN
             WHEN continuations[n] <> '' AND firsts[n] > lasts[n] AND t.status = 'working'
             THEN now() + delays[n] * interval '1 ms'
         END
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {claimed} AND (t.question_keys && keys[firsts[n]:lasts[n]]) IS NOT TRUE
         AND coalesce(cardinality(t.question_keys), 0) + lasts[n] - firsts[n] < max_questions
         AND coalesce(t.exchange_bytes, 0) + sizes[n] <= max_bytes
@@ -73,7 +73,7 @@ BEGIN
     RETURN QUERY
     UPDATE {tasks} t SET node = NULL, ready_at = now(), attempt = t.attempt + 1, {touch},
         reruns = coalesce(t.reruns, 0) + lost[n], message = coalesce(nullif(messages[n], ''), t.message)
-    FROM generate_series(1, cardinality(ids)) n
+    FROM {entries}
     WHERE {claimed}
     RETURNING {change};
 END $$;

@@ -1,7 +1,7 @@
 //! Batching. Each kind of statement has a lane with at most one batch in flight; whatever arrives
 //! meanwhile goes in the next.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::rc::Rc;
 
@@ -66,7 +66,11 @@ struct Queue {
 }
 
 #[derive(Default)]
-pub(super) struct Queues([Rc<RefCell<Queue>>; FUNCTIONS.len()]);
+pub(super) struct Lanes {
+    queues: [Rc<RefCell<Queue>>; FUNCTIONS.len()],
+    /// Each function's call, and its statement written out for one entry.
+    texts: [OnceCell<(String, Option<String>)>; FUNCTIONS.len()],
+}
 
 impl Database {
     pub fn batch(
@@ -77,7 +81,7 @@ impl Database {
         let (queue, class) = if entry.bytes > LARGE {
             (Rc::default(), Class::Bulk)
         } else {
-            (self.lanes.0[lane as usize].clone(), Class::Ordinary)
+            (self.lanes.queues[lane as usize].clone(), Class::Ordinary)
         };
         let (reply, served) = oneshot::channel();
         let waiting = Waiting { tries: Tries::new(entry.patience), entry, doubt: false, reply };
@@ -127,10 +131,13 @@ impl Database {
             (waiting.entry.write)(columns.next_entry());
         }
         let (name, params) = (FUNCTIONS[lane as usize], columns.into_params());
+        let (call, written_out) = self.lanes.texts[lane as usize]
+            .get_or_init(|| (self.names.call(name, params.len()), self.names.written_out(name)));
         self.send(Statement {
             id: 0,
             name: name.into(),
-            sql: self.call_sql(name, params.len()),
+            sql: call.clone(),
+            sql_if_prepared: written_out.as_ref().filter(|_| batch.len() == 1).cloned(),
             params,
             timeout_ms: self.timeout_for(batch.iter().map(|waiting| waiting.entry.bytes).sum()),
             calls: batch.iter().filter_map(|waiting| waiting.entry.call).collect(),

@@ -52,8 +52,7 @@ pub struct Database {
     timeout_ms: u64,
     ordinary: Semaphore,
     bulk: Semaphore,
-    lanes: lane::Queues,
-    calls: RefCell<FxHashMap<&'static str, String>>,
+    lanes: lane::Lanes,
     last_statement: Cell<u64>,
     in_flight: RefCell<FxHashMap<u64, oneshot::Sender<Rows>>>,
     outage: RefCell<Option<DatabaseError>>,
@@ -78,7 +77,7 @@ impl Query {
 
     /// A call to one of the schema's functions.
     pub fn function(database: &Database, name: &'static str, params: Vec<Value>) -> Self {
-        Self::new(database, name, database.call_sql(name, params.len())).params(params)
+        Self::new(database, name, database.names.call(name, params.len())).params(params)
     }
 
     fn new(database: &Database, name: &'static str, sql: String) -> Self {
@@ -118,8 +117,7 @@ impl Database {
             timeout_ms: settings.statement_timeout_ms,
             ordinary: Semaphore::new(settings.connections as usize - BULK_CONNECTIONS - 1),
             bulk: Semaphore::new(BULK_CONNECTIONS),
-            lanes: lane::Queues::default(),
-            calls: RefCell::default(),
+            lanes: lane::Lanes::default(),
             last_statement: Cell::new(0),
             in_flight: RefCell::default(),
             outage: RefCell::default(),
@@ -134,6 +132,7 @@ impl Database {
                 id: 0,
                 name: query.name.into(),
                 sql: query.sql.clone(),
+                sql_if_prepared: None,
                 params: query.params.clone(),
                 timeout_ms: query.timeout_ms,
                 calls: query.call.into_iter().collect(),
@@ -184,11 +183,6 @@ impl Database {
         self.in_flight.borrow_mut().insert(statement.id, sender);
         self.platform.query(&statement);
         async { rows.await.expect("a statement in flight keeps its sender") }
-    }
-
-    fn call_sql(&self, function: &'static str, arguments: usize) -> String {
-        let mut calls = self.calls.borrow_mut();
-        calls.entry(function).or_insert_with(|| self.names.call(function, arguments)).clone()
     }
 
     /// Allows for a link as slow as one mebibyte a second.

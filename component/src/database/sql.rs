@@ -25,7 +25,7 @@ macro_rules! fragments {
 }
 
 const FRAGMENTS: &[(&str, &str)] = fragments!(
-    "change" "change_columns" "claimed" "end" "entry" "filter" "insert" "new_arguments" "planned"
+    "change" "change_columns" "claimed" "end" "entries" "entry" "filter" "insert" "new_arguments" "planned"
     "remaining" "status" "touch"
 );
 
@@ -56,6 +56,29 @@ impl Names {
     pub fn call(&self, function: &str, arguments: usize) -> String {
         let arguments: Vec<String> = (1..=arguments).map(|place| format!("${place}")).collect();
         format!("SELECT * FROM {}({})", self.qualified(function), arguments.join(", "))
+    }
+
+    /// The statement inside a batch function, for one entry and with the same parameters. None if
+    /// the function has more to it than that statement.
+    pub fn written_out(&self, function: &str) -> Option<String> {
+        let (_, rest) = schema::DEFINITION.split_once(&format!("FUNCTION {{.{function}}}("))?;
+        let (arguments, rest) = rest.split_once(')')?;
+        let body = rest.split_once("\nBEGIN\n")?.1.split_once(";\nEND $$")?.0;
+        let statement =
+            body.trim_start().strip_prefix("RETURN QUERY").filter(|it| !it.contains(';'))?;
+
+        let mut entry = String::from("(SELECT 1 AS n");
+        for (place, argument) in self.render(arguments).split(',').enumerate() {
+            let (name, sql_type) = argument.trim().split_once(' ')?;
+            entry += &format!(", ${}::{sql_type} AS {name}", place + 1);
+        }
+        entry += &format!(" WHERE {}()) arguments", self.qualified("by_index"));
+        let statement = self.render(statement.trim_start());
+        Some(
+            statement
+                .replace(&self.fill("entries"), &entry)
+                .replace(&self.fill("entry"), "t.id = ids[n]"),
+        )
     }
 
     fn fill(&self, placeholder: &str) -> String {

@@ -45,13 +45,14 @@ impl Creation {
         Ok(Self { node: node.clone(), id, owner, task, ttl_ms, poll_interval_ms })
     }
 
-    fn write<'a>(&self, columns: &'a mut Columns) -> &'a mut Columns {
+    fn write(&self, columns: &mut Columns) {
         let task = &self.task;
         columns.shared_text(&self.node.settings.service).shared_text(&self.node.id);
         columns.text(self.id).text(&self.owner).text(&task.tool).bytes(&task.call);
         columns.bytes(task.trace.as_deref().unwrap_or_default());
         columns.number(!task.detached).number(task.repeatable);
-        columns.number(self.ttl_ms.unwrap_or(0)).number(self.poll_interval_ms)
+        columns.number(self.ttl_ms.unwrap_or(0)).number(self.poll_interval_ms);
+        columns.bytes(self.key_digest());
     }
 
     fn key_digest(&self) -> Vec<u8> {
@@ -116,7 +117,7 @@ impl Call {
             call: self.id,
             patience: Patience::None,
             bytes: creation.task.call.len(),
-            write: Box::new(move |columns| _ = entry.write(columns)),
+            write: Box::new(move |columns| entry.write(columns)),
         };
         let mut row = self.node.database.batch(Lane::Create, entry).await.ok()?.row?;
         Some(creation.fresh_task(row.next().ok()?))
@@ -124,10 +125,10 @@ impl Call {
 
     /// The task with this id or key, and its id if the caller is to work on it.
     async fn insert_once(&self, creation: &Rc<Creation>) -> Result<(Task, Option<TaskId>)> {
-        let (node, key) = (&self.node, creation.key_digest());
+        let node = &self.node;
         let (id, same_call): (TaskId, bool) = loop {
-            let (entry, key) = (creation.clone(), key.clone());
-            let write = move |columns: &mut Columns| _ = entry.write(columns).bytes(&key);
+            let entry = creation.clone();
+            let write = move |columns: &mut Columns| entry.write(columns);
             let served = self.batch(Lane::CreateOnce, creation.id, creation.task.call.len(), write);
             // No row means that the earlier task was deleted just now.
             if let Some(mut row) = served.await?.row {

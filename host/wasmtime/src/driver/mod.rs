@@ -1,5 +1,6 @@
 //! The loop that moves values between callers, the component and Postgres.
 
+mod in_flight;
 mod ledger;
 mod link;
 
@@ -8,18 +9,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
-use futures_util::stream::{self, BoxStream, FuturesUnordered};
+use futures_util::stream::{self, BoxStream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
 
+use self::in_flight::InFlight;
 use self::ledger::Ledger;
 pub(crate) use self::link::{Link, output};
 use self::link::{Request, Shared};
 use crate::bindings::calls::{Operation, Step};
 use crate::instance::{Bounds, Instance};
 use crate::observer::{Observer, run_observed, statement_span};
-use crate::postgres::{Database, Heard, Rows, Target, listen};
+use crate::postgres::{Database, Heard, Target, listen};
 use crate::{Config, Error, Result};
 
 /// The most calls in one step, so that rows and heartbeats get their turn.
@@ -50,10 +51,11 @@ pub(crate) fn start(
         database,
         listen,
         ledger: Ledger::new(&link, observer),
-        statements: FuturesUnordered::new(),
+        statements: InFlight::default(),
         listener: stream::pending().boxed(),
         timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
         timer_is_set: false,
+        answered: 0,
     };
     driver.open()?;
     tokio::spawn(driver.run(requests));
@@ -68,10 +70,12 @@ struct Driver {
     database: Database,
     listen: Option<Target>,
     ledger: Ledger,
-    statements: FuturesUnordered<BoxFuture<'static, (u64, Rows)>>,
+    statements: InFlight,
     listener: BoxStream<'static, Heard>,
     timer: Pin<Box<Sleep>>,
     timer_is_set: bool,
+    /// Callers given a reply since the last calls came in.
+    answered: usize,
 }
 
 impl Driver {
@@ -101,10 +105,14 @@ impl Driver {
                         if count == 0 {
                             break;
                         }
+                        if let Some(requests) = &mut requests && count < self.answered {
+                            gather(requests, &mut received).await;
+                        }
+                        self.answered = 0;
                         received.drain(..).for_each(|request| self.ledger.request(request));
                         continue;
                     }
-                    Some((id, rows)) = self.statements.next() => self.instance.call(|c, s| {
+                    (id, rows) = self.statements.next() => self.instance.call(|c, s| {
                         c.mcp_durable_toolkit_events().call_rows(s, id, rows.as_deref())
                     }),
                     Some(heard) = self.listener.next() => self.hear(&heard),
@@ -173,6 +181,7 @@ impl Driver {
         if let (Some(channel), Some(target)) = (requests.listen.take(), &self.listen) {
             self.listener = listen(target.clone(), channel);
         }
+        self.answered += step.replies.len();
         step.replies.into_iter().for_each(|reply| self.ledger.reply(reply));
         step.signals.into_iter().for_each(|signal| self.ledger.signal(signal));
 
@@ -189,7 +198,7 @@ impl Driver {
     /// Hands the node, its claims and its unanswered calls to a new instance.
     async fn recover(&mut self, trap: Error) -> Result<()> {
         tracing::error!("{trap}; starting a new instance");
-        self.statements.clear();
+        self.statements = InFlight::default();
         tokio::time::sleep(PAUSE_AFTER_TRAP).await;
         self.instance = Instance::new(self.bounds)?;
         self.open()?;
@@ -197,4 +206,11 @@ impl Driver {
         self.ledger.push(Operation::Ready);
         Ok(())
     }
+}
+
+/// Callers that were answered together are about to call again. Letting them run first keeps them in
+/// one batch, where the first would otherwise go alone.
+async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, received: &mut Vec<Request>) {
+    tokio::task::yield_now().await;
+    received.extend(std::iter::from_fn(|| requests.try_recv().ok()).take(MAX_CALLS));
 }

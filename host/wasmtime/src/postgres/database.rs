@@ -64,7 +64,8 @@ impl Database {
     ) -> Result<Vec<Row>, tokio_postgres::Error> {
         let params = statement.params.into_iter().map(Wire);
         let rows = if self.is_direct(connection).await? {
-            connection.query_raw(&connection.prepare_cached(&statement.sql).await?, params).await?
+            let sql = statement.sql_if_prepared.unwrap_or(statement.sql);
+            connection.query_raw(&connection.prepare_cached(&sql).await?, params).await?
         } else {
             let typed = params.map(|param| (param.sql_type(), param)).map(|(ty, it)| (it, ty));
             connection.query_typed_raw(&statement.sql, typed).await?

@@ -75,7 +75,11 @@ impl Server {
     }
 
     /// Serves HTTP until a shutdown ends.
-    pub async fn serve_http<Guard>(&self, _listener: TcpListener, _guard: Guard) -> Result<(), Error> {
+    pub async fn serve_http<Guard>(
+        &self,
+        _listener: TcpListener,
+        _guard: Guard,
+    ) -> Result<(), Error> {
         Ok(())
     }
 

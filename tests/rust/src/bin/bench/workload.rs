@@ -19,7 +19,8 @@ pub fn owner(caller: usize) -> String {
 
 /// A tool result of 300 bytes that holds `mark`.
 pub fn result(mark: &str) -> String {
-    format!(r#"{{"content":[{{"type":"text","text":"{mark:x<261}"}}]}}"#)
+    [r#"{"content":[{"type":"text","text":""#, mark, &"x".repeat(261 - mark.len()), r#""}]}"#]
+        .concat()
 }
 
 pub fn builder(url: &str, schema: &str) -> Result<Builder> {

@@ -110,9 +110,11 @@ impl Database {
         if self.clock.replace(now) != Some(now) {
             self.client.batch_execute(&format!("SET simulation.now = {now}")).await?;
         }
+        // Both texts must mean the same, so take each by turns.
+        let sql = statement.sql_if_prepared.as_ref().filter(|_| statement.id.is_multiple_of(2));
+        let sql = sql.unwrap_or(&statement.sql);
         let params = statement.params.iter().cloned().map(Wire).map(|it| (it.sql_type(), it));
-        let rows =
-            self.client.query_typed_raw(&statement.sql, params.map(|(ty, it)| (it, ty))).await?;
+        let rows = self.client.query_typed_raw(sql, params.map(|(ty, it)| (it, ty))).await?;
         let values =
             |row: tokio_postgres::Row| (0..row.len()).map(|at| row.get::<_, Wire>(at).0).collect();
         rows.map_ok(values).try_collect().await

@@ -1,0 +1,1 @@
+generate_series(1, cardinality(ids)) n
