@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { assertFailed, jsonOfSize, refused } from "../contract/suite/contract.js";
+import { within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault, lockRow, peakMebibytes } from "./fault.js";
 
 const MIB = 2 ** 20;
@@ -9,7 +10,7 @@ const MIB = 2 ** 20;
 /** Caps writable memory at 2 GiB. A cap on addresses would count what wasm only reserves. */
 const wrapper = ["sh", "-c", 'ulimit -d 2097152 && exec "$@"', "sh"];
 
-const patient = { statementTimeoutMs: 60_000 };
+const patient = { statementTimeoutMs: 60_000, connections: 8 };
 
 describe("sizes", () => {
   fault("small calls flow past a 50 MiB result, and one over 64 MiB fails by name", { hosts: BOTH_HOSTS, wrapper }, async (world, t) => {
@@ -46,7 +47,7 @@ describe("sizes", () => {
       queued.push(node.answer(job, { a: answer }));
       await node.hearing();
     }
-    await refused(node.answer(job, { a: answer }), "overloaded");
+    await within("a refusal", refused(node.answer(job, { a: answer }), "overloaded"));
     await node.complete(await node.create());
     t.diagnostic(`measured a peak of ${Math.round(peakMebibytes(node.driver))} MiB`);
 
