@@ -87,14 +87,15 @@ export class PoolDatabase implements Database {
     }
   }
 
-  async #run(client: PoolClient, { sql, params }: Statement): Promise<Row[]> {
+  async #run(client: PoolClient, { sql, sqlIfPrepared, params }: Statement): Promise<Row[]> {
     let connection = this.#connections.get(client);
     if (!connection) {
       connection = { generation: this.#generation, direct: await isDirect(client) };
       this.#connections.set(client, connection);
     }
-    const name = connection.direct ? this.#nameOf(sql) : undefined;
-    const { rows } = await client.query<(Value | null)[]>({ name, text: sql, values: params.map(parameter), rowMode: "array", types });
+    const text = (connection.direct && sqlIfPrepared) || sql;
+    const name = connection.direct ? this.#nameOf(text) : undefined;
+    const { rows } = await client.query<(Value | null)[]>({ name, text, values: params.map(parameter), rowMode: "array", types });
     return fillNulls(rows);
   }
 

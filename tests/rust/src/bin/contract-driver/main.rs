@@ -61,6 +61,7 @@ impl Driver {
 // One thread, so that the requests of a line start in order and reach the node together.
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).init();
     let (sender, mut lines) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
         std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
