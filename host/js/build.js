@@ -11,6 +11,7 @@ const { files } = await transpile(component, {
   instantiation: "sync",
   wasiShim: false,
   noComponentErrorWrapping: true,
+  perfSyncFastPath: true,
   validLiftingOptimization: true,
 });
 

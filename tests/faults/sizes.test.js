@@ -10,7 +10,7 @@ const MIB = 2 ** 20;
 /** Caps writable memory at 2 GiB. A cap on addresses would count what wasm only reserves. */
 const wrapper = ["sh", "-c", 'ulimit -d 2097152 && exec "$@"', "sh"];
 
-const patient = { statementTimeoutMs: 60_000, connections: 8 };
+const patient = { statementTimeoutMs: 60_000 };
 
 describe("sizes", () => {
   fault("small calls flow past a 50 MiB result, and one over 64 MiB fails by name", { hosts: BOTH_HOSTS, wrapper }, async (world, t) => {

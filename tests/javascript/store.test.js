@@ -4,6 +4,7 @@ import { getEventListeners } from "node:events";
 import { describe, test } from "node:test";
 import pg from "pg";
 import { Store } from "../../host/js/dist/index.js";
+import { Room } from "../../host/js/dist/room.js";
 import { defer } from "../harness/cleanup.js";
 import { testSchema } from "../harness/database.js";
 import { pgbouncer } from "../harness/pgbouncer.js";
@@ -127,6 +128,22 @@ describe("the JavaScript store", { concurrency: 3 }, () => {
     const lifecycle = async () => (await plain.create("ada", echo)).worker.complete("1");
     for (let round = 0; round < 10; round++) await Promise.all([lifecycle(), listening.operator.count(), plain.operator.count()]);
     await until("notifications", () => listening.hearing);
+  });
+
+  test("large results wait for room in order, and a close waits behind them", async () => {
+    const room = new Room();
+    const [sent, replies] = [[], {}];
+    const send = (name) => () => (sent.push(name), (replies[name] = Promise.withResolvers()).promise);
+    const first = room.enter(200 << 20, send("first"));
+    const second = room.enter(300 << 20, send("second"));
+    room.enterInTurn(0, send("close"));
+    room.enter(100, send("small"));
+    assert.deepEqual(sent, ["first", "small"]);
+    replies.first.reject(new Error("refused"));
+    await assert.rejects(first, /refused/);
+    replies.second.resolve();
+    await second;
+    assert.deepEqual(sent, ["first", "small", "second", "close"]);
   });
 
   test("a close that waits for the database can be aborted", async (t) => {

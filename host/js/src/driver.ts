@@ -4,6 +4,7 @@ import { StoreError, thrownByExport } from "./errors.js";
 import { newInstance } from "./instance.js";
 import { Ledger, type Holding } from "./ledger.js";
 import type { Database, Listener } from "./postgres/database.js";
+import { Room } from "./room.js";
 
 /** The most calls in one step, so that rows and heartbeats get their turn. */
 const MAX_CALLS = 1024;
@@ -24,6 +25,7 @@ export interface Setup {
 
 export class Driver {
   hearing = false;
+  readonly room = new Room();
   /** Where the tasks that this node takes go. */
   runs?: { push(detail: Detail, holding: Holding): void; end(): void };
   readonly #setup: Setup;

@@ -139,11 +139,16 @@ export class Store {
   }
 
   async #close(signal?: AbortSignal): Promise<void> {
+    const giveUp = () => this.#driver.end();
+    signal?.addEventListener("abort", giveUp);
     try {
-      await this.#driver.call({ tag: "close" }, signal);
+      signal?.throwIfAborted();
+      await this.#driver.room.enterInTurn(0, () => this.#driver.call({ tag: "close" }));
     } catch (error) {
+      signal?.throwIfAborted();
       if (!(error instanceof StoreError && error.kind === "closed")) throw error;
     } finally {
+      signal?.removeEventListener("abort", giveUp);
       this.#driver.end();
       await this.#database.close();
     }

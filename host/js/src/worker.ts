@@ -62,16 +62,20 @@ export class Worker {
    * or is over the limit, fails the task, naming the cause.
    */
   async complete(result: Json): Promise<void> {
-    await this.#driver.call({ tag: "complete", val: [this.claim, lower.text(result, "result")] });
+    await this.#finish("complete", lower.text(result, "result"));
   }
 
   /** Stores a JSON-RPC error object, as `complete` stores a result. */
   async fail(error: Json): Promise<void> {
-    await this.#driver.call({ tag: "fail", val: [this.claim, lower.text(error, "error")] });
+    await this.#finish("fail", lower.text(error, "error"));
   }
 
   /** Gives the task up as if its node had died: it runs again if repeatable, or fails with the cause. */
   async release(cause: string): Promise<void> {
     await this.#driver.call({ tag: "release", val: [this.claim, lower.text(cause, "cause")] });
+  }
+
+  #finish(tag: "complete" | "fail", outcome: Json): Promise<void> {
+    return this.#driver.room.enter(outcome.length, () => this.#driver.call({ tag, val: [this.claim, outcome] }));
   }
 }

@@ -48,7 +48,7 @@ export class World {
   }
 
   config(overrides) {
-    return { schema: this.schema, channel: this.schema, leaseMs: LONG_LEASE_MS, connections: 4, ...overrides };
+    return { schema: this.schema, channel: this.schema, leaseMs: LONG_LEASE_MS, ...overrides };
   }
 
   /** Opens a node, which is closed when the case ends. Other options are the WIT `config`. */
