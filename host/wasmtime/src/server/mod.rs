@@ -1,13 +1,41 @@
 //! A gateway that gives any MCP server durable tasks.
+//!
+//! ```no_run
+//! use mcp_durable::Builder;
+//! use mcp_durable::server::{Options, Server, Upstream};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let upstream = Upstream::Command { program: "my-server".into(), args: Vec::new() };
+//! let server = Server::start(Options::new(upstream), Builder::url("postgres:///tasks")?).await?;
+//! server.serve_stdio().await?;
+//! server.shutdown(std::future::pending()).await;
+//! # Ok(()) }
+//! ```
+//!
+//! A message comes in through `transport`, is read as a request of the current revision by
+//! `client`, and is answered by one of `methods`: from the store, or from `upstream`. A call that
+//! has become a task goes on in `work`.
 
 pub mod auth;
+mod client;
+mod demo;
+mod gateway;
+mod methods;
 mod options;
 pub mod telemetry;
+mod transport;
+mod upstream;
+mod wire;
+mod work;
 
-pub use options::{Options, TaskMode, Upstream};
+use std::sync::Arc;
 
+use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 
+use self::gateway::Gateway;
+pub use self::options::{Options, TaskMode, Upstream};
+use self::upstream::Supervisor;
 use crate::{Builder, Store};
 
 /// Why a gateway could not start or serve.
@@ -41,49 +69,94 @@ pub struct Probe {
     pub service: String,
 }
 
-/// Starts the upstream, asks what it is and stops it again.
-pub async fn probe(_options: &Options) -> Result<Probe, Error> {
-    Err(Error::Upstream("the gateway is not written yet".into()))
+impl Probe {
+    fn new(upstream: &Supervisor, options: &Options) -> Self {
+        let identity = upstream.identity();
+        let text = |name| identity.info.string(name).unwrap_or_default().into_owned();
+        let name = text("name");
+        let service = options.service.clone().unwrap_or_else(|| service(&name, &options.upstream));
+        let (revision, tools) = (identity.revision.into(), upstream.catalog().names());
+        Self { name, version: text("version"), revision, tools, service }
+    }
 }
 
-/// One node of a gateway. Clones share it.
-#[derive(Clone)]
-pub struct Server {
-    store: Store,
-    probe: Probe,
+/// The default service, which tells apart servers that report the same name.
+fn service(name: &str, upstream: &Upstream) -> String {
+    let digest = match upstream {
+        Upstream::Command { program, args } => {
+            let words = [program].into_iter().chain(args).map(|word| word.as_encoded_bytes());
+            Sha256::digest(words.collect::<Vec<_>>().join(&0))
+        }
+        Upstream::Http { url, .. } => Sha256::digest(url.as_str()),
+        Upstream::Demo => Sha256::digest(""),
+    };
+    let name: String = name.chars().filter(char::is_ascii_graphic).take(48).collect();
+    digest[..6].iter().fold(name + "-", |service, byte| format!("{service}{byte:02x}"))
 }
+
+/// Starts the upstream, asks what it is and stops it again.
+pub async fn probe(options: &Options) -> Result<Probe, Error> {
+    let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+    let probe = Probe::new(&upstream, options);
+    upstream.stop().await;
+    Ok(probe)
+}
+
+/// One node of a gateway. Clones share it, and it runs until it is [shut down](Self::shutdown).
+#[derive(Clone)]
+pub struct Server(Arc<Gateway>);
 
 impl Server {
     /// Starts the upstream, opens the store and begins to take the service's waiting tasks.
-    pub async fn start(_options: Options, _store: Builder) -> Result<Self, Error> {
-        Err(Error::Upstream("the gateway is not written yet".into()))
+    pub async fn start(options: Options, store: Builder) -> Result<Self, Error> {
+        let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+        let probe = Probe::new(&upstream, &options);
+        for tool in options.tool_modes.keys().chain(&options.repeatable) {
+            if !probe.tools.contains(tool) {
+                tracing::warn!(
+                    "an option names the tool {tool:?}, which the upstream does not list"
+                );
+            }
+        }
+        let store = store.service(&probe.service).configure(|config| {
+            config.max_request_bytes = Some(options.max_request_bytes as u64);
+            config.max_result_bytes = Some(options.max_result_bytes as u64);
+            config.max_json_depth = Some(options.max_json_depth);
+        });
+        match store.open().await {
+            Ok(store) => Ok(Self(Gateway::start(options, store, upstream, probe))),
+            Err(error) => {
+                upstream.stop().await;
+                Err(error.into())
+            }
+        }
     }
 
     /// The node's store.
     pub fn store(&self) -> &Store {
-        &self.store
+        &self.0.store
     }
 
     /// What the upstream said when the gateway started.
     pub fn upstream(&self) -> &Probe {
-        &self.probe
+        &self.0.probe
     }
 
-    /// Serves one client on standard input and output, until that input ends or a shutdown does.
+    /// Serves one client on standard input and output, until that input ends or a shutdown begins.
+    /// The shutdown waits for the replies still to come.
     pub async fn serve_stdio(&self) -> Result<(), Error> {
-        Ok(())
+        Ok(transport::stdio::serve(&self.0).await?)
     }
 
-    /// Serves HTTP until a shutdown ends.
-    pub async fn serve_http<Guard>(
-        &self,
-        _listener: TcpListener,
-        _guard: Guard,
-    ) -> Result<(), Error> {
+    /// Serves HTTP until a shutdown begins. The shutdown waits for the open connections.
+    pub async fn serve_http(&self, listener: TcpListener, guard: auth::Guard) -> Result<(), Error> {
+        transport::http::serve(self.0.clone(), listener, guard).await;
         Ok(())
     }
 
     /// Stops taking work, lets running tools finish for the grace period or until `hurry` ends,
     /// hands the rest over, closes the store and stops the upstream.
-    pub async fn shutdown(&self, _hurry: impl Future<Output = ()>) {}
+    pub async fn shutdown(&self, hurry: impl Future<Output = ()>) {
+        self.0.shutdown(hurry).await;
+    }
 }

@@ -91,6 +91,9 @@ pub struct Options {
     pub hidden_env: BTreeSet<OsString>,
     /// Variables to set in the upstream's environment, even if they would be hidden.
     pub upstream_env: BTreeMap<OsString, OsString>,
+    /// The cache policy of each method. It narrows an upstream's hints, and stands in for missing
+    /// ones. Without one, a result with no hints is not cached.
+    pub cache: BTreeMap<String, crate::cache::Policy>,
     /// The largest message from a client. It is also given to the store. 16 MiB.
     pub max_request_bytes: usize,
     /// The largest result from the upstream. It is also given to the store. 64 MiB.
@@ -116,6 +119,7 @@ impl Options {
             grace: Duration::from_secs(25),
             hidden_env: BTreeSet::new(),
             upstream_env: BTreeMap::new(),
+            cache: BTreeMap::new(),
             max_request_bytes: 16 << 20,
             max_result_bytes: 64 << 20,
             max_json_depth: 100,

@@ -1,0 +1,121 @@
+//! One client on standard input and output.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::server::auth::LOCAL_OWNER;
+use crate::server::client::{self, Outlet, Request, Response, Session};
+use crate::server::gateway::Gateway;
+use crate::server::methods::{self, older};
+use crate::server::wire::lines::{self, Line, Lines};
+use crate::server::wire::message::{self, Malformed};
+use crate::server::wire::{Json, Message, Object, RpcError};
+
+struct Peer<'a> {
+    gateway: &'a Arc<Gateway>,
+    owner: Arc<str>,
+    outlet: Outlet,
+    session: Option<Arc<Session>>,
+    /// What cancels each request in flight, by its id.
+    running: Arc<Mutex<HashMap<String, CancellationToken>>>,
+}
+
+pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
+    let (outlet, mut messages) = Outlet::new();
+    gateway.tracker.spawn(async move {
+        let mut output = tokio::io::stdout();
+        while let Some(message) = messages.recv().await
+            && lines::write(&mut output, message).await.is_ok()
+        {}
+    });
+    let mut peer =
+        Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None, running: Arc::default() };
+    let mut lines = Lines::new(tokio::io::stdin(), gateway.options.max_request_bytes);
+    while let Some(line) =
+        gateway.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
+    {
+        let message = match line {
+            Line::Text(bytes) => client::read(bytes, &gateway.options),
+            Line::TooLong(id) => Err(Malformed { id, error: client::too_large(&gateway.options) }),
+        };
+        if let Err(Malformed { id, error }) = async { peer.receive(message?).await }.await {
+            peer.outlet.send(Response::error(id.as_ref(), &error).message).await;
+        }
+    }
+    Ok(())
+}
+
+impl Peer<'_> {
+    async fn receive(&mut self, message: Message) -> Result<(), Malformed> {
+        match message {
+            Message::Request { id, method, params } => {
+                let refuse = |error| Malformed { id: Some(id.clone()), error };
+                self.request(id.clone(), method, params).await.map_err(refuse)?;
+            }
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                let running = self.running.lock().expect("no holder panics");
+                params
+                    .get("requestId")
+                    .and_then(|id| running.get(id.text()))
+                    .inspect(|it| it.cancel());
+            }
+            Message::Notification { .. } => {}
+            Message::Response { id, outcome } => {
+                let (gateway, owner) = (self.gateway.clone(), self.owner.clone());
+                self.gateway.tracker.spawn(async move {
+                    if let Err(error) = older::answer(&gateway, &owner, &id, outcome).await {
+                        tracing::warn!("an answer was not stored: {error}");
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn request(&mut self, id: Json, method: String, params: Object) -> Result<(), RpcError> {
+        let (gateway, outlet, owner) =
+            (self.gateway.clone(), self.outlet.clone(), self.owner.clone());
+        let is_older = !client::is_sessionless(&params);
+        let request = match self.session.clone() {
+            _ if is_older && method == "initialize" => return self.initialize(&id, &params).await,
+            // An older client may ping before it initializes.
+            None if is_older && method == "ping" => {
+                outlet.send(message::response(Some(&id), Ok(&Object::new()))).await;
+                return Ok(());
+            }
+            Some(session) if is_older => {
+                Request::older(owner, (id, method, params), session, &gateway.presences)?
+            }
+            _ => Request::current(owner, (id, method, params), None)?,
+        };
+
+        let (running, key, cancel) =
+            (self.running.clone(), request.id.text().to_owned(), CancellationToken::new());
+        running.lock().expect("no holder panics").insert(key.clone(), cancel.clone());
+        self.gateway.tracker.spawn(async move {
+            let response =
+                cancel.run_until_cancelled(client::respond(&gateway, request, &outlet)).await;
+            running.lock().expect("no holder panics").remove(&key);
+            if let Some(response) = response {
+                outlet.send(response.message).await;
+            }
+        });
+        Ok(())
+    }
+
+    async fn initialize(&mut self, id: &Json, params: &Object) -> Result<(), RpcError> {
+        if self.session.is_some() {
+            return Err(RpcError::invalid_request("the session is already initialized"));
+        }
+        let session = self.session.insert(Arc::new(Session::new(params)?)).clone();
+        let (gateway, outlet) = (self.gateway.clone(), self.outlet.clone());
+        outlet
+            .send(message::response(Some(id), Ok(&methods::initialize(&gateway, &session))))
+            .await;
+        self.gateway.tracker.spawn(async move { older::stream(&gateway, &session, &outlet).await });
+        Ok(())
+    }
+}

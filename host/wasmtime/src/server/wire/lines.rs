@@ -1,0 +1,95 @@
+//! Messages on a byte stream, one to a line.
+
+use std::io;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+
+use super::Json;
+
+/// How much is kept from each end of a line that is too long.
+const EDGE: usize = 256;
+const CHUNK: usize = 64 * 1024;
+
+pub enum Line {
+    Text(Vec<u8>),
+    /// A line over the limit, which was skipped, with the id of its message if that stood first or
+    /// last.
+    TooLong(Option<Json>),
+}
+
+pub struct Lines<R> {
+    reader: BufReader<R>,
+    limit: usize,
+}
+
+impl<R: AsyncRead + Unpin> Lines<R> {
+    pub fn new(reader: R, limit: usize) -> Self {
+        Self { reader: BufReader::with_capacity(CHUNK, reader), limit }
+    }
+
+    /// The next line that is not blank. Not safe to cancel.
+    pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        loop {
+            // A burst of buffered lines must not starve those who receive them.
+            tokio::task::consume_budget().await;
+            let mut line = Vec::new();
+            if self.read(self.limit.saturating_add(1), &mut line).await? == 0 {
+                return Ok(None);
+            } else if line.len() > self.limit && !line.ends_with(b"\n") {
+                return self.skip(line).await.map(Some);
+            } else if !line.trim_ascii().is_empty() {
+                return Ok(Some(Line::Text(line)));
+            }
+        }
+    }
+
+    async fn read(&mut self, most: usize, into: &mut Vec<u8>) -> io::Result<usize> {
+        (&mut self.reader).take(most as u64).read_until(b'\n', into).await
+    }
+
+    async fn skip(&mut self, mut tail: Vec<u8>) -> io::Result<Line> {
+        let head = String::from_utf8_lossy(&tail[..tail.len().min(EDGE)]).into_owned();
+        loop {
+            tail = tail.split_off(tail.len().saturating_sub(EDGE));
+            if tail.ends_with(b"\n") || self.read(CHUNK, &mut tail).await? == 0 {
+                return Ok(Line::TooLong(id_at_an_edge(&head, &String::from_utf8_lossy(&tail))));
+            }
+        }
+    }
+}
+
+/// Closes the object at each comma near an edge. What then parses holds only top-level members.
+fn id_at_an_edge(head: &str, tail: &str) -> Option<Json> {
+    let heads = head.match_indices(',').map(|(at, _)| format!("{}}}", &head[..at]));
+    let tails = tail.rmatch_indices(',').map(|(at, _)| format!("{{{}", &tail[at + 1..]));
+    heads.chain(tails).find_map(|part| Json::raw(part).object()?.remove("id"))
+}
+
+pub async fn write(writer: &mut (impl AsyncWrite + Unpin), mut message: String) -> io::Result<()> {
+    message.push('\n');
+    writer.write_all(message.as_bytes()).await?;
+    writer.flush().await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_long_line_gives_only_its_own_id_and_the_next_line_is_read() {
+        let bulk = format!(r#"{{"id":9,"text":"{}","id":9}}"#, "x".repeat(200_000));
+        for (line, expected) in [
+            (format!(r#"{{"jsonrpc":"2.0","id":7,"result":{bulk}}}"#), Some("7")),
+            (format!(r#"{{"result":{bulk}, "id": "a", "jsonrpc":"2.0"}}"#), Some(r#""a""#)),
+            (format!(r#"{{"method":"log","params":{bulk}}}"#), None),
+        ] {
+            let input = format!("{line}\n\r\n{{}}\n");
+            let mut lines = Lines::new(input.as_bytes(), 1000);
+            let Some(Line::TooLong(id)) = lines.next().await.unwrap() else {
+                panic!("not skipped")
+            };
+            assert_eq!(id.as_ref().map(Json::text), expected);
+            assert!(matches!(lines.next().await.unwrap(), Some(Line::Text(it)) if it == b"{}\n"));
+        }
+    }
+}
