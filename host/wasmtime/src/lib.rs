@@ -74,3 +74,10 @@ pub use error::{Error, Result};
 pub use operator::Operator;
 pub use store::{Changes, Created, Store};
 pub use worker::{Run, Runs, Worker};
+
+/// Runs the manual's examples as tests.
+#[cfg(all(doctest, feature = "rmcp", feature = "server"))]
+#[doc = include_str!("../../../docs/caching-and-tracing.md")]
+#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../../../docs/handles.md")]
+mod manual {}
