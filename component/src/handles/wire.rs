@@ -1,7 +1,6 @@
 //! The bytes of a handle, as `docs/handles.md` lays them out.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64_simd::URL_SAFE_NO_PAD;
 use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit, Nonce};
 use hmac::Mac;
 
@@ -85,7 +84,7 @@ pub fn encode(key: &DerivedKey, header: Header, nonce: &[u8], body: &Body) -> St
         let tag = key.signing.clone().chain_update(&bytes).finalize().into_bytes();
         bytes.extend_from_slice(&tag[..TAG_BYTES]);
     }
-    URL_SAFE_NO_PAD.encode(bytes)
+    URL_SAFE_NO_PAD.encode_to_string(bytes)
 }
 
 /// Each handle has a cipher key of its own, so no count of handles wears a secret out.
@@ -102,7 +101,7 @@ pub struct Decoded {
 impl Decoded {
     /// The decoder refuses padding and stray bits, so a handle has one spelling.
     pub fn new(text: &str) -> Option<Self> {
-        let bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
+        let bytes = URL_SAFE_NO_PAD.decode_to_vec(text).ok()?;
         let &[kind, a, b, c, d, e, f, g, h, i, j] = bytes.first_chunk::<FIXED_BYTES>()?;
         let header = Header {
             sealed: kind & SEALED != 0,

@@ -94,7 +94,13 @@ impl handles::Guest for Toolkit {
         CODEC.with_borrow_mut(|codec| codec.configure(&secrets, max_bytes))
     }
 
-    fn mint(terms: Terms, payload: Vec<u8>, now: u64, keys: Vec<Key>) -> Result<String, Refusal> {
+    fn mint(
+        terms: Terms,
+        payload: Vec<u8>,
+        now: u64,
+        keys: Option<Vec<Key>>,
+    ) -> Result<String, Refusal> {
+        let keys = keys.unwrap_or_default();
         CODEC.with_borrow_mut(|codec| codec.mint(&terms, &payload, now, &keys))
     }
 
@@ -103,8 +109,9 @@ impl handles::Guest for Toolkit {
         purpose: String,
         owner: Option<String>,
         now: u64,
-        keys: Vec<Key>,
+        keys: Option<Vec<Key>>,
     ) -> Result<Contents, Refusal> {
+        let keys = keys.unwrap_or_default();
         CODEC.with_borrow_mut(|codec| codec.read(&handle, &purpose, owner.as_deref(), now, &keys))
     }
 }

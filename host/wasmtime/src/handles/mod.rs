@@ -148,7 +148,7 @@ impl Handles {
         now: SystemTime,
     ) -> Result<Vec<u8>, HandleError> {
         let now = timestamp(now);
-        let read = |keys: &[Key]| {
+        let read = |keys: Option<&[Key]>| {
             self.spares.call(|c, s| {
                 c.mcp_durable_toolkit_handles().call_read(s, handle, purpose, owner, now, keys)
             })
@@ -164,11 +164,11 @@ impl Handles {
 
     async fn with_keys_loaded<T>(
         &self,
-        attempt: impl Fn(&[Key]) -> Result<Result<T, Refusal>>,
+        attempt: impl Fn(Option<&[Key]>) -> Result<Result<T, Refusal>>,
     ) -> Result<T, HandleError> {
-        Ok(match attempt(&[])? {
+        Ok(match attempt(None)? {
             Err(Refusal::NeedsKeys(need)) => {
-                attempt(&output!(self.call(Operation::LoadKeys(need)).await?, Keys)?)??
+                attempt(Some(&output!(self.call(Operation::LoadKeys(need)).await?, Keys)?))??
             }
             outcome => outcome?,
         })

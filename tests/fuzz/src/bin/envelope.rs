@@ -11,9 +11,13 @@ mod json;
 #[path = "../../../../host/wasmtime/src/server/wire/message.rs"]
 mod message;
 
-use message::Message;
+use message::{Malformed, Message};
 use serde::de::IgnoredAny;
 use serde_json::Value;
+
+fn parse(bytes: Vec<u8>) -> Result<Message, Malformed> {
+    Message::read(&message::text(bytes)?)
+}
 
 fn relayed(message: &Message) -> Option<String> {
     Some(match message {
@@ -35,11 +39,11 @@ fn depth(value: &Value) -> u32 {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let line = match Message::parse(input.to_vec()) {
+    let line = match parse(input.to_vec()) {
         Ok(message) => {
             serde_json::from_slice::<IgnoredAny>(input).unwrap();
             let Some(line) = relayed(&message) else { return };
-            assert_eq!(relayed(&Message::parse(line.clone().into()).unwrap()).unwrap(), line);
+            assert_eq!(relayed(&parse(line.clone().into()).unwrap()).unwrap(), line);
             line
         }
         Err(malformed) => message::response(malformed.id.as_ref(), Err(&malformed.error)),

@@ -8,7 +8,8 @@ use mcp_durable_component::bindings::handle_types::{Refusal, Terms};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let mut codec = Codec::new(|length| vec![1; length as usize]);
-    codec.configure(&[vec![7; 32]], None).unwrap();
+    // With a fixed key, the fuzzer would learn real handles from one input and offer them in the next.
+    codec.configure(&[[input, &[7; 32]].concat()], None).unwrap();
     let Some((flags, rest)) = input.split_first() else { return };
     let (name, payload) = rest.split_at(rest.len().min(usize::from(flags >> 2)));
     let name = format!("a{}", String::from_utf8_lossy(name));
