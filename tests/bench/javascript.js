@@ -13,26 +13,33 @@ const STORED_ROWS = 100_000;
 const POOL_SIZES = [4, 16, 64];
 const RESULT_SIZES = { "300 B": 300, "64 KiB": 65_536 };
 
-const { values: options } = parseArgs({ options: { seconds: { type: "string", default: "2" }, rounds: { type: "string", default: "5" } } });
+const { values: options } = parseArgs({
+  options: { seconds: { type: "string", default: "2" }, rounds: { type: "string", default: "5" } },
+});
 const url = databaseUrl();
 const schema = uniqueName("bench");
 
 /** In jsonb's own spelling, so that every store returns these bytes. Random, so none compresses it. */
 function resultOf(bytes) {
-  const text = Array.from({ length: bytes / 32 }, randomUUID).join("").slice(0, bytes - 43);
+  const text = Array.from({ length: bytes / 32 }, randomUUID)
+    .join("")
+    .slice(0, bytes - 43);
   return `{"content": [{"text": "${text}", "type": "text"}]}`;
 }
 
 /** A baseline's statements by name, each prepared once per connection. */
 function statements(baseline) {
-  const sections = readFileSync(new URL(`baselines/${baseline}.sql`, import.meta.url), "utf8").split(/^-- name: (\w+)\n/m);
+  const sections = readFileSync(new URL(`baselines/${baseline}.sql`, import.meta.url), "utf8").split(
+    /^-- name: (\w+)\n/m,
+  );
   const text = (name) => sections[sections.indexOf(name) + 1].replaceAll("{s}", schema);
   const texts = {};
   return async (pool, name, ...values) => {
     const prepared = name === "schema" ? undefined : baseline + name;
     // Columns stay text: parsing timestamps would only slow the baseline down.
     const types = { getTypeParser: () => String };
-    return (await pool.query({ name: prepared, text: (texts[name] ??= text(name)), values, rowMode: "array", types })).rows;
+    return (await pool.query({ name: prepared, text: (texts[name] ??= text(name)), values, rowMode: "array", types }))
+      .rows;
   };
 }
 
@@ -75,7 +82,8 @@ async function rate(lifecycle, bytes, seconds) {
   const start = performance.now();
   let count = 0;
   const caller = async (result, index) => {
-    for (; performance.now() - start < seconds * 1000; count++) assert.ok((await lifecycle(`owner-${index}`, result)) === result);
+    for (; performance.now() - start < seconds * 1000; count++)
+      assert.ok((await lifecycle(`owner-${index}`, result)) === result);
   };
   await Promise.all(results.map(caller));
   return (count * 1000) / (performance.now() - start);
@@ -95,7 +103,8 @@ async function seed(pool, store) {
     await baseline(pool, "schema");
     await baseline(pool, "seed", STORED_ROWS, result);
   }
-  const finished = async (_, index) => (await store.create(`owner-${index % 100}`, { tool: "echo", call: "{}" })).worker.complete(result);
+  const finished = async (_, index) =>
+    (await store.create(`owner-${index % 100}`, { tool: "echo", call: "{}" })).worker.complete(result);
   for (let rows = 0; rows < STORED_ROWS; rows += 1000) await Promise.all(Array.from({ length: 1000 }, finished));
   await pool.query(`vacuum analyze ${schema}.a_tasks, ${schema}.b_tasks, ${schema}.mcp_durable_tasks`);
 }
@@ -105,12 +114,15 @@ const median = (rates) => Math.round(rates.toSorted((x, y) => x - y)[rates.lengt
 const pool = new pg.Pool({ connectionString: url });
 const store = await Store.open({ database: pool, schema, channel: schema });
 try {
-  for (const setting of ["fsync", "synchronous_commit"]) assert.equal((await pool.query(`show ${setting}`)).rows[0][setting], "on");
+  for (const setting of ["fsync", "synchronous_commit"])
+    assert.equal((await pool.query(`show ${setting}`)).rows[0][setting], "on");
   await seed(pool, store);
   for (const [label, bytes] of Object.entries(RESULT_SIZES)) {
     const candidates = Object.keys(BASELINES).flatMap((name) => POOL_SIZES.map((size) => ({ name, size })));
     for (const candidate of candidates) candidate.rate = await baselineRate(candidate, bytes, options.seconds / 2);
-    console.error(`${label}: ${candidates.map(({ name, size, rate }) => `${name}/${size} ${Math.round(rate)}`).join(", ")}`);
+    console.error(
+      `${label}: ${candidates.map(({ name, size, rate }) => `${name}/${size} ${Math.round(rate)}`).join(", ")}`,
+    );
     const best = candidates.reduce((x, y) => (y.rate > x.rate ? y : x));
 
     const rates = { ours: [], peer: [] };
@@ -120,7 +132,9 @@ try {
     }
     const measure = `JavaScript host, plain workload, ${CALLERS} callers, ${label} result`;
     const peerName = `baseline ${best.name} replayed through pg, pool of ${best.size}`;
-    console.log(JSON.stringify({ measure, unit: "lifecycles/s", ours: median(rates.ours), peer: median(rates.peer), peerName }));
+    console.log(
+      JSON.stringify({ measure, unit: "lifecycles/s", ours: median(rates.ours), peer: median(rates.peer), peerName }),
+    );
   }
 } finally {
   await store.close();

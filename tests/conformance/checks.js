@@ -9,7 +9,9 @@ export const suite = join(root, "tests/node_modules/.bin/conformance");
 /** Every check of one run, with its `scenario`. The exit code ignores some failures, so it is not used. */
 export async function runSuite(t, url, args) {
   const output = tempDir(t);
-  const { stdout, stderr } = await run(suite, ["server", "--url", url, "--output-dir", output, ...args], { timeout: 180_000 });
+  const { stdout, stderr } = await run(suite, ["server", "--url", url, "--output-dir", output, ...args], {
+    timeout: 180_000,
+  });
   const files = globSync(`${output}/**/checks.json`);
   assert.ok(files.length > 0, stderr + stdout);
   return files.flatMap((file) => {
@@ -21,6 +23,9 @@ export async function runSuite(t, url, args) {
 /** Asserts that no check failed or warned, and that `count` passed, so that none was skipped unseen. */
 export function assertPassed(checks, count) {
   const wrong = checks.filter(({ status }) => status === "FAILURE" || status === "WARNING");
-  assert.deepEqual(wrong.map(({ scenario, id, errorMessage }) => `${scenario}, ${id}: ${errorMessage}`), []);
+  assert.deepEqual(
+    wrong.map(({ scenario, id, errorMessage }) => `${scenario}, ${id}: ${errorMessage}`),
+    [],
+  );
   assert.equal(checks.filter(({ status }) => status === "SUCCESS").length, count);
 }

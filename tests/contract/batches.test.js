@@ -30,7 +30,10 @@ contract("writes to one task that are sent together apply in order", ["batching"
   assert.equal((await node.get(cancelled)).status, "cancelled");
   assert.equal((await node.get(completed)).status, "completed");
   assert.equal((await node.get(messaged)).message, "three");
-  assert.deepEqual((await node.show(answered)).exchanges.map(({ response }) => response), ["1", "3"]);
+  assert.deepEqual(
+    (await node.show(answered)).exchanges.map(({ response }) => response),
+    ["1", "3"],
+  );
 });
 
 contract("random writes sent together end as they do one after the other", ["batching"], async (world, t) => {
@@ -47,10 +50,21 @@ contract("random writes sent together end as they do one after the other", ["bat
     (job) => node.cancel({ ...job, owner: "mallory" }),
     (job) => node.delete(job),
   ];
-  const kind = (request) => request.then(() => "ok", (error) => error.kind);
+  const kind = (request) =>
+    request.then(
+      () => "ok",
+      (error) => error.kind,
+    );
   const state = (job) =>
     node.show(job).then(
-      ({ task, attempt, continuation, exchanges }) => [task.status, task.ttlMs, task.outcome, attempt, continuation, exchanges],
+      ({ task, attempt, continuation, exchanges }) => [
+        task.status,
+        task.ttlMs,
+        task.outcome,
+        attempt,
+        continuation,
+        exchanges,
+      ],
       (error) => error.kind,
     );
   const compare = async () => {
@@ -69,7 +83,10 @@ contract("a call that the database refuses does not fail the others in its batch
   await world.sql(`alter table ${world.table} add check (owner <> 'banned')`);
   const owners = Array.from({ length: 30 }, (_, index) => (index % 13 === 5 ? "banned" : "ada"));
   const outcomes = await Promise.allSettled(owners.map((owner) => node.create({ owner })));
-  assert.deepEqual(outcomes.map(({ reason }) => reason?.kind), owners.map((owner) => (owner === "banned" ? "invalid" : undefined)));
+  assert.deepEqual(
+    outcomes.map(({ reason }) => reason?.kind),
+    owners.map((owner) => (owner === "banned" ? "invalid" : undefined)),
+  );
   assert.equal(await world.rows(), 28);
 });
 
@@ -82,5 +99,6 @@ contract("nodes that write the same tasks in opposite order both succeed", async
       ...jobs.toReversed().map((job) => b.extend(job, 100_000_000 + round)),
     ]);
   }
-  for (const task of await Promise.all(jobs.map(a.get))) assert.deepEqual([task.message, task.ttlMs], ["round 4", 100_000_004]);
+  for (const task of await Promise.all(jobs.map(a.get)))
+    assert.deepEqual([task.message, task.ttlMs], ["round 4", 100_000_004]);
 });

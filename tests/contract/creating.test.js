@@ -5,7 +5,14 @@ contract("a new task is working, with the default time to live and poll interval
   const node = await world.node();
   const job = await node.create();
   const { id, version, createdAt, updatedAt, ...rest } = job.task;
-  const expected = { status: "working", message: null, ttlMs: 86_400_000, pollIntervalMs: 1000, questions: [], outcome: null };
+  const expected = {
+    status: "working",
+    message: null,
+    ttlMs: 86_400_000,
+    pollIntervalMs: 1000,
+    questions: [],
+    outcome: null,
+  };
   assert.deepEqual(rest, expected);
   assert.ok(version > 0);
   assert.ok(Math.abs(createdAt - Date.now()) < 60_000, "times are milliseconds since the epoch");

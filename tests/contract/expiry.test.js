@@ -57,7 +57,13 @@ contract("a result outlasts the time to live, until twice that", async (world) =
 contract("extend counts from creation, and never shortens", async (world) => {
   const node = await world.node();
   const job = await node.create({ ttl: 60_000 });
-  for (const [ttl, expected] of [[90_000, 90_000], [90_000, 90_000], [1, 90_000], ["unlimited", null], [120_000, null]]) {
+  for (const [ttl, expected] of [
+    [90_000, 90_000],
+    [90_000, 90_000],
+    [1, 90_000],
+    ["unlimited", null],
+    [120_000, null],
+  ]) {
     await node.extend(job, ttl);
     assert.equal((await node.get(job)).ttlMs, expected);
   }
@@ -100,7 +106,10 @@ contract("a sweep deletes every discarded task and no other", async (world) => {
 });
 
 contract("discarded tasks are swept automatically, unless that is turned off", ["background"], async (world) => {
-  const [on, off] = await Promise.all([world.node({ leaseMs: 500 }), world.node({ leaseMs: 500, sweep: false, table: "unswept" })]);
+  const [on, off] = await Promise.all([
+    world.node({ leaseMs: 500 }),
+    world.node({ leaseMs: 500, sweep: false, table: "unswept" }),
+  ]);
   await off.create({ detached: true, ttl: 20 });
   await on.create({ detached: true, ttl: 300 });
   await until("the sweep", async () => (await world.rows()) === 0, { interval: 100 });

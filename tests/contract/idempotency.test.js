@@ -27,7 +27,14 @@ contract("the same key with another call or tool is a conflict", async (world) =
 
 contract("a key belongs to its owner, however owner and key divide", async (world) => {
   const node = await world.node();
-  const pairs = [["a", "bc"], ["ab", "c"], ["b", "bc"], ["a", "BC"], ["a:b", "c"], ["a", "b:c"]];
+  const pairs = [
+    ["a", "bc"],
+    ["ab", "c"],
+    ["b", "bc"],
+    ["a", "BC"],
+    ["a:b", "c"],
+    ["a", "b:c"],
+  ];
   const jobs = await Promise.all(pairs.map(([owner, idempotencyKey]) => node.create({ owner, idempotencyKey })));
   assert.equal(new Set(jobs.map(({ id }) => id)).size, pairs.length);
   assert.ok(jobs.every(({ claim }) => claim));

@@ -9,37 +9,49 @@ async function mortal(world, options) {
   return Object.assign(node, { die: () => node.network.refuse() });
 }
 
-contract("a dead node's tasks are run again or failed, and its other tasks are left alone", ["held", "server"], async (world) => {
-  const [dying, heir] = await Promise.all([mortal(world), world.node({ leaseMs: LEASE_MS })]);
-  await heir.accept();
-  const [once, again, detached, parked, done] = await Promise.all(
-    [{}, { repeatable: true }, { detached: true }, {}, { repeatable: true }].map((options) => dying.create(options)),
-  );
-  await Promise.all([dying.park(parked, { a: "{}" }), dying.complete(done)]);
-  const untouched = () => Promise.all([detached, parked, done].map(heir.get));
-  const before = await untouched();
-  dying.die();
+contract(
+  "a dead node's tasks are run again or failed, and its other tasks are left alone",
+  ["held", "server"],
+  async (world) => {
+    const [dying, heir] = await Promise.all([mortal(world), world.node({ leaseMs: LEASE_MS })]);
+    await heir.accept();
+    const [once, again, detached, parked, done] = await Promise.all(
+      [{}, { repeatable: true }, { detached: true }, {}, { repeatable: true }].map((options) => dying.create(options)),
+    );
+    await Promise.all([dying.park(parked, { a: "{}" }), dying.complete(done)]);
+    const untouched = () => Promise.all([detached, parked, done].map(heir.get));
+    const before = await untouched();
+    dying.die();
 
-  const run = await heir.nextRun();
-  assert.deepEqual([run.claim, run.detail.reruns], [{ task: again.id, attempt: 2 }, 1]);
-  assert.match((await heir.get(again)).message, /again|rerun/i);
-  assertFailed(await heir.reaches(once, "failed"), /node/);
-  assert.deepEqual(await untouched(), before);
-});
+    const run = await heir.nextRun();
+    assert.deepEqual([run.claim, run.detail.reruns], [{ task: again.id, attempt: 2 }, 1]);
+    assert.match((await heir.get(again)).message, /again|rerun/i);
+    assertFailed(await heir.reaches(once, "failed"), /node/);
+    assert.deepEqual(await untouched(), before);
+  },
+);
 
-contract("a node of another service settles a dead node's tasks but never runs them", ["held", "server"], async (world) => {
-  const [dying, other] = await Promise.all([mortal(world, { service: "own" }), world.node({ leaseMs: LEASE_MS })]);
-  await other.accept();
-  const [once, again] = await Promise.all([dying.create(), dying.create({ repeatable: true })]);
-  dying.die();
-  await other.reaches(once, "failed");
-  const own = await world.node({ service: "own" });
-  await own.accept();
-  assert.deepEqual((await own.nextRun()).claim, { task: again.id, attempt: 2 });
-});
+contract(
+  "a node of another service settles a dead node's tasks but never runs them",
+  ["held", "server"],
+  async (world) => {
+    const [dying, other] = await Promise.all([mortal(world, { service: "own" }), world.node({ leaseMs: LEASE_MS })]);
+    await other.accept();
+    const [once, again] = await Promise.all([dying.create(), dying.create({ repeatable: true })]);
+    dying.die();
+    await other.reaches(once, "failed");
+    const own = await world.node({ service: "own" });
+    await own.accept();
+    assert.deepEqual((await own.nextRun()).claim, { task: again.id, attempt: 2 });
+  },
+);
 
 contract("a live node keeps its tasks, even among nodes with a shorter lease", ["held"], async (world) => {
-  const [quick, judge, slow] = await Promise.all([world.node({ leaseMs: 2 * LEASE_MS }), world.node({ leaseMs: 500 }), world.node()]);
+  const [quick, judge, slow] = await Promise.all([
+    world.node({ leaseMs: 2 * LEASE_MS }),
+    world.node({ leaseMs: 500 }),
+    world.node(),
+  ]);
   const jobs = await Promise.all([quick.create(), slow.create()]);
   await sleep(2.5 * LEASE_MS);
   for (const job of jobs) assert.deepEqual(await judge.get(job), job.task);

@@ -2,14 +2,18 @@ import assert from "node:assert/strict";
 import { assertFailed, contract, jsonOfSize, refused } from "./suite/contract.js";
 
 const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
-const questions = (from, to) => Array.from({ length: to - from }, (_, index) => ({ key: `k${from + index}`, request: "{}" }));
+const questions = (from, to) =>
+  Array.from({ length: to - from }, (_, index) => ({ key: `k${from + index}`, request: "{}" }));
 
 contract("a result at the limit is stored, and one byte more fails the task by name", async (world) => {
   const node = await world.node({ maxResultBytes: 5000 });
   const [fits, over, wide] = await node.createMany(3);
   await node.complete(fits, jsonOfSize(5000));
   assert.equal((await node.get(fits)).outcome, jsonOfSize(5000));
-  for (const [job, result] of [[over, jsonOfSize(5001)], [wide, `"${"é".repeat(2500)}"`]]) {
+  for (const [job, result] of [
+    [over, jsonOfSize(5001)],
+    [wide, `"${"é".repeat(2500)}"`],
+  ]) {
     await refused(node.complete(job, result), "limit", /5,?000/);
     assertFailed(await node.get(job), /5,?000/);
   }
@@ -66,7 +70,10 @@ contract("a task may ask 256 questions in its life", ["runs"], async (world) => 
   const job = await node.create();
   await refused(node.park(job, questions(0, 257)), "limit", /256/);
   await node.park(job, questions(0, 255));
-  await node.answer(job, questions(0, 255).map(({ key }) => ({ key, response: "1" })));
+  await node.answer(
+    job,
+    questions(0, 255).map(({ key }) => ({ key, response: "1" })),
+  );
   const run = await node.nextRun();
   await refused(node.park(run, questions(255, 257)), "limit", /256/);
   await node.park(run, questions(255, 256));
@@ -76,7 +83,10 @@ contract("a task may ask 256 questions in its life", ["runs"], async (world) => 
 contract("one owner may run 1,000 tasks on a node", ["held"], async (world) => {
   const node = await world.node();
   const outcomes = await Promise.allSettled(Array.from({ length: 1003 }, () => node.create()));
-  assert.deepEqual(outcomes.slice(1000).map(({ reason }) => reason?.kind), ["limit", "limit", "limit"]);
+  assert.deepEqual(
+    outcomes.slice(1000).map(({ reason }) => reason?.kind),
+    ["limit", "limit", "limit"],
+  );
   assert.match(outcomes[1000].reason.message, /1,?000/);
   assert.equal(await world.rows(), 1000);
 });

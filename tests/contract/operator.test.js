@@ -13,7 +13,12 @@ contract("tasks are counted by status, and listed by any filter", async (world) 
     node.create({ tool: "render" }),
     node.create(),
   ]);
-  await Promise.all([node.park(asking, { a: "{}" }), node.complete(completed), node.fail(failed), node.cancel(cancelled)]);
+  await Promise.all([
+    node.park(asking, { a: "{}" }),
+    node.complete(completed),
+    node.fail(failed),
+    node.cancel(cancelled),
+  ]);
   assert.deepEqual(await node.count(), { working: 1, inputRequired: 1, completed: 1, failed: 1, cancelled: 1 });
 
   for (const [filter, expected] of [
@@ -29,10 +34,21 @@ contract("tasks are counted by status, and listed by any filter", async (world) 
     [{ newerThanMs: 3_600_000, status: "failed" }, [failed]],
   ]) {
     assert.deepEqual(ids(await node.list(filter)).sort(), ids({ tasks: expected }).sort(), JSON.stringify(filter));
-    assert.equal(Object.values(await node.count(filter)).reduce((sum, count) => sum + count), expected.length);
+    assert.equal(
+      Object.values(await node.count(filter)).reduce((sum, count) => sum + count),
+      expected.length,
+    );
   }
   const { createdAt, updatedAt } = await node.get(completed);
-  const summary = { id: completed.id, owner: "grace", service: "default", tool: "render", status: "completed", createdAt, updatedAt };
+  const summary = {
+    id: completed.id,
+    owner: "grace",
+    service: "default",
+    tool: "render",
+    status: "completed",
+    createdAt,
+    updatedAt,
+  };
   assert.deepEqual(await node.list({ status: "completed" }), { tasks: [summary], next: null });
 });
 

@@ -83,8 +83,20 @@ contract("an empty owner is refused", async (world) => {
 contract("any text that is not a task's id is not found", async (world) => {
   const node = await world.node();
   const { id } = await node.create();
-  for (const odd of ["", "%", "\0", `${id}\0`, `${id} `, id.slice(0, -1), "'; drop table x", "😀", "x".repeat(100_000)]) {
-    await Promise.all(Object.values(OPERATIONS).map((run) => refused(run(node, { owner: "ada", id: odd }), "not-found")));
+  for (const odd of [
+    "",
+    "%",
+    "\0",
+    `${id}\0`,
+    `${id} `,
+    id.slice(0, -1),
+    "'; drop table x",
+    "😀",
+    "x".repeat(100_000),
+  ]) {
+    await Promise.all(
+      Object.values(OPERATIONS).map((run) => refused(run(node, { owner: "ada", id: odd }), "not-found")),
+    );
   }
 });
 

@@ -20,25 +20,29 @@ contract("a parked task has no node, and its claim is over", async (world) => {
   await refused(node.complete(job), "stale");
 });
 
-contract("a parked task outlives every node, and resumes with its continuation and answers", ["runs"], async (world) => {
-  const first = await world.node();
-  const job = await first.create({ call: '{"name":"book"}' });
-  await first.park(job, { seat: '"which?"' }, '{"step": 2}');
-  await first.close();
+contract(
+  "a parked task outlives every node, and resumes with its continuation and answers",
+  ["runs"],
+  async (world) => {
+    const first = await world.node();
+    const job = await first.create({ call: '{"name":"book"}' });
+    await first.park(job, { seat: '"which?"' }, '{"step": 2}');
+    await first.close();
 
-  const second = await world.node();
-  await second.answer(job, { seat: '"12A"' });
-  await second.close();
+    const second = await world.node();
+    await second.answer(job, { seat: '"12A"' });
+    await second.close();
 
-  const third = await world.node();
-  await third.accept();
-  const run = await third.nextRun();
-  assert.deepEqual(run.claim, { task: job.id, attempt: 2 });
-  assert.deepEqual([run.detail.call, run.detail.continuation], ['{"name":"book"}', '{"step": 2}']);
-  assert.deepEqual(run.detail.exchanges, [{ key: "seat", request: '"which?"', response: '"12A"' }]);
-  await third.complete(run, '"booked"');
-  assert.equal((await third.get(job)).outcome, '"booked"');
-});
+    const third = await world.node();
+    await third.accept();
+    const run = await third.nextRun();
+    assert.deepEqual(run.claim, { task: job.id, attempt: 2 });
+    assert.deepEqual([run.detail.call, run.detail.continuation], ['{"name":"book"}', '{"step": 2}']);
+    assert.deepEqual(run.detail.exchanges, [{ key: "seat", request: '"which?"', response: '"12A"' }]);
+    await third.complete(run, '"booked"');
+    assert.equal((await third.get(job)).outcome, '"booked"');
+  },
+);
 
 contract("a parked task resumes only when every question has an answer", ["runs"], async (world) => {
   const [a, b] = await world.nodes(2);

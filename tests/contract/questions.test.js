@@ -29,14 +29,22 @@ contract("the worker waits for every answer, and gets them in the order asked", 
   const partly = await b.get(job);
   assert.deepEqual([partly.status, openKeys(partly)], ["input_required", ["zip", "city"]]);
   await b.answer(job, { city: '"c"', zip: '"z"' });
-  assert.deepEqual(responses(await asked), [["zip", '"z"'], ["age", '"a"'], ["city", '"c"']]);
+  assert.deepEqual(responses(await asked), [
+    ["zip", '"z"'],
+    ["age", '"a"'],
+    ["city", '"c"'],
+  ]);
 });
 
 contract("the first answer to a key wins, and unknown keys are ignored", async (world) => {
   const node = await world.node();
   const job = await node.create();
   await node.park(job, { a: "1", b: "2" });
-  await node.answer(job, [{ key: "a", response: '"first"' }, { key: "a", response: '"second"' }, { key: "x", response: "0" }]);
+  await node.answer(job, [
+    { key: "a", response: '"first"' },
+    { key: "a", response: '"second"' },
+    { key: "x", response: "0" },
+  ]);
   const before = await node.show(job);
   await node.answer(job, { a: '"third"', y: "0" });
   await node.answer(job, {});
@@ -62,7 +70,11 @@ contract("answers to different keys that race on different nodes are all kept", 
     await nodes[0].reaches(job, "input_required");
     await Promise.all(nodes.map((node, index) => node.answer(job, { [`k${index}`]: `${index}` })));
     assert.equal((await nodes[1].get(job)).status, "working");
-    assert.deepEqual(responses(await asked), [["k0", "0"], ["k1", "1"], ["k2", "2"]]);
+    assert.deepEqual(responses(await asked), [
+      ["k0", "0"],
+      ["k1", "1"],
+      ["k2", "2"],
+    ]);
   };
   await Promise.all((await nodes[0].createMany(20)).map(race));
 });
@@ -144,7 +156,12 @@ contract("asking nothing does not wait", ["waiting"], async (world) => {
 contract("one key cannot name two questions in one call", async (world) => {
   const node = await world.node();
   const job = await node.create();
-  const error = await node.park(job, [{ key: "a", request: "1" }, { key: "a", request: "2" }]).catch((error) => error);
+  const error = await node
+    .park(job, [
+      { key: "a", request: "1" },
+      { key: "a", request: "2" },
+    ])
+    .catch((error) => error);
   assert.match(error?.kind, /invalid|conflict/);
   assert.deepEqual(await node.get(job), job.task);
 });

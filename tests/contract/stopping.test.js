@@ -30,7 +30,12 @@ contract("a cancel or delete ends the worker's wait for answers", ["waiting"], a
     await b[operation](job);
     await refused(asked, kind);
   };
-  await Promise.all([["cancel", "finished"], ["delete", "not-found"]].map(interrupt));
+  await Promise.all(
+    [
+      ["cancel", "finished"],
+      ["delete", "not-found"],
+    ].map(interrupt),
+  );
 });
 
 contract("a worker stops when its task is finished on another node", ["held"], async (world) => {

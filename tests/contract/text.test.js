@@ -7,9 +7,17 @@ import { AWKWARD_JSON, AWKWARD_TEXT, randomJson } from "./suite/json.js";
 async function roundTrip([a, b], json) {
   const [parked, completed, failed] = await a.createMany(3, { call: json, trace: json, detached: true });
   const error = `{"code":1,"message":"m","data":${json}}`;
-  await Promise.all([a.park(parked, { open: json, answered: json }, json), a.complete(completed, json), a.fail(failed, error)]);
+  await Promise.all([
+    a.park(parked, { open: json, answered: json }, json),
+    a.complete(completed, json),
+    a.fail(failed, error),
+  ]);
   await b.answer(parked, { answered: json });
-  const [{ call, trace, continuation, exchanges, task }, done, broken] = await Promise.all([b.show(parked), b.get(completed), b.get(failed)]);
+  const [{ call, trace, continuation, exchanges, task }, done, broken] = await Promise.all([
+    b.show(parked),
+    b.get(completed),
+    b.get(failed),
+  ]);
   assert.deepEqual([call, trace, continuation, done.outcome, broken.outcome], [json, json, json, json, error]);
   assert.deepEqual(task.questions, [{ key: "open", request: json }]);
   assert.deepEqual(exchanges[1], { key: "answered", request: json, response: json });
@@ -47,7 +55,11 @@ contract("damaged JSON is accepted exactly when it still parses", async (world, 
     } catch {
       expected = "invalid";
     }
-    assert.equal((await node.create({ call, detached: true }).catch((error) => error)).kind, expected, JSON.stringify(call));
+    assert.equal(
+      (await node.create({ call, detached: true }).catch((error) => error)).kind,
+      expected,
+      JSON.stringify(call),
+    );
   };
   await Promise.all([...damaged, "", " ", "{} {}", "\ufeff{}", "NaN", "01", "[1,]"].map(check));
 });
@@ -55,7 +67,12 @@ contract("damaged JSON is accepted exactly when it still parses", async (world, 
 contract("text that is not JSON is refused wherever JSON is wanted", async (world) => {
   const node = await world.node();
   const job = await node.create();
-  const requests = [node.create({ trace: "{" }), node.park(job, { a: "{" }), node.park(job, {}, "{"), node.answer(job, { a: "{" })];
+  const requests = [
+    node.create({ trace: "{" }),
+    node.park(job, { a: "{" }),
+    node.park(job, {}, "{"),
+    node.answer(job, { a: "{" }),
+  ];
   await Promise.all(requests.map((request) => refused(request, "invalid", /JSON/)));
   assert.deepEqual(await node.get(job), job.task);
 });
@@ -71,7 +88,10 @@ contract("owners, tools, messages and keys stay text", async (world) => {
     const { owner, tool, service, exchanges } = await node.show(job);
     assert.deepEqual([owner, tool, service], [text, text, `it's "odd" \\ $1`]);
     assert.deepEqual(exchanges, [{ key: text, request: "1", response: "2" }]);
-    assert.deepEqual((await node.list({ owner: text, tool: text })).tasks.map(({ id }) => id), [job.id]);
+    assert.deepEqual(
+      (await node.list({ owner: text, tool: text })).tasks.map(({ id }) => id),
+      [job.id],
+    );
   };
   await Promise.all(AWKWARD_TEXT.map(check));
 });
@@ -89,9 +109,21 @@ contract("a NUL in text is kept or refused by name, and the rest of its batch su
     node.createMany(5),
     keptOrRefused(node.create({ owner: text }), ({ owner }) => owner, /owner/),
     keptOrRefused(node.create({ tool: text }), ({ tool }) => tool, /tool/),
-    keptOrRefused(node.create({ idempotencyKey: text, call: JSON.stringify(text) }), ({ call }) => JSON.parse(call), /key/),
-    keptOrRefused(node.setMessage(messaged, text).then(() => messaged), ({ task }) => task.message, /message/),
-    keptOrRefused(node.park(parked, { [text]: "1" }).then(() => parked), ({ exchanges }) => exchanges[0].key, /key/),
+    keptOrRefused(
+      node.create({ idempotencyKey: text, call: JSON.stringify(text) }),
+      ({ call }) => JSON.parse(call),
+      /key/,
+    ),
+    keptOrRefused(
+      node.setMessage(messaged, text).then(() => messaged),
+      ({ task }) => task.message,
+      /message/,
+    ),
+    keptOrRefused(
+      node.park(parked, { [text]: "1" }).then(() => parked),
+      ({ exchanges }) => exchanges[0].key,
+      /key/,
+    ),
   ]);
   for (const job of good) assert.deepEqual(await node.get(job), job.task);
 });

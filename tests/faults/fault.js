@@ -39,7 +39,10 @@ export async function lockRow(world, job) {
     lock,
     release: () => client.query("rollback"),
     blocks: (count) =>
-      until(`${count} statements to wait`, async () => (await sql(world.url, waiting, [client.processID])).length > count),
+      until(
+        `${count} statements to wait`,
+        async () => (await sql(world.url, waiting, [client.processID])).length > count,
+      ),
   };
 }
 

@@ -15,7 +15,9 @@ describe("a lost reply", { concurrency: 3 }, () => {
   fault("to a create makes one task, with its claim", { hosts: BOTH_HOSTS }, async (world) => {
     const node = await world.proxiedNode();
     for (const options of [{}, { detached: true }, { idempotencyKey: "k" }]) {
-      const jobs = await losingReply(node, "marked-owner", () => node.createMany(3, { owner: "marked-owner", ...options }));
+      const jobs = await losingReply(node, "marked-owner", () =>
+        node.createMany(3, { owner: "marked-owner", ...options }),
+      );
       const claimed = jobs.filter(({ claim }) => claim);
       assert.equal(claimed.length, options.idempotencyKey ? 1 : 3);
       await Promise.all(claimed.map((job) => node.complete(job)));

@@ -29,44 +29,57 @@ describe("nodes", { concurrency: 3 }, () => {
   });
 
   for (const repeatable of [false, true]) {
-    fault(`a task that completes between a rescuer's read and write stays completed, repeatable: ${repeatable}`, {}, async (world) => {
-      const [victim, finisher] = await Promise.all([separateNode(world), world.node({ passive: true, statementTimeoutMs: 60_000 })]);
-      const job = await victim.create({ repeatable });
-      const row = await lockRow(world, job);
-      const completed = finisher.complete(job, '"just in time"');
-      await row.blocks(1);
-      await victim.driver.child.kill();
+    fault(
+      `a task that completes between a rescuer's read and write stays completed, repeatable: ${repeatable}`,
+      {},
+      async (world) => {
+        const [victim, finisher] = await Promise.all([
+          separateNode(world),
+          world.node({ passive: true, statementTimeoutMs: 60_000 }),
+        ]);
+        const job = await victim.create({ repeatable });
+        const row = await lockRow(world, job);
+        const completed = finisher.complete(job, '"just in time"');
+        await row.blocks(1);
+        await victim.driver.child.kill();
 
-      const rescuer = await world.node(leased);
-      await row.blocks(2);
-      await row.release();
-      await completed;
-      await rescuer.close();
-      const { task, attempt } = await finisher.show(job);
-      assert.deepEqual([task.status, task.outcome, attempt], ["completed", '"just in time"', 1]);
-    });
+        const rescuer = await world.node(leased);
+        await row.blocks(2);
+        await row.release();
+        await completed;
+        await rescuer.close();
+        const { task, attempt } = await finisher.show(job);
+        assert.deepEqual([task.status, task.outcome, attempt], ["completed", '"just in time"', 1]);
+      },
+    );
   }
 
-  fault("a node paused past its lease is fenced off, stops its worker and rejoins", { hosts: BOTH_HOSTS }, async (world) => {
-    const [sleeper, heir] = await Promise.all([separateNode(world), world.node(leased)]);
-    await heir.accept();
-    const job = await sleeper.create({ repeatable: true });
-    sleeper.driver.child.signal("SIGSTOP");
-    const late = sleeper.complete(job, '"from the sleeper"');
-    const run = await heir.nextRun().finally(() => sleeper.driver.child.signal("SIGCONT"));
+  fault(
+    "a node paused past its lease is fenced off, stops its worker and rejoins",
+    { hosts: BOTH_HOSTS },
+    async (world) => {
+      const [sleeper, heir] = await Promise.all([separateNode(world), world.node(leased)]);
+      await heir.accept();
+      const job = await sleeper.create({ repeatable: true });
+      sleeper.driver.child.signal("SIGSTOP");
+      const late = sleeper.complete(job, '"from the sleeper"');
+      const run = await heir.nextRun().finally(() => sleeper.driver.child.signal("SIGCONT"));
 
-    await refused(late, "stale");
-    assert.equal(await sleeper.stopped(job), "superseded");
-    const fresh = await sleeper.create();
-    await sleep(2 * LEASE_MS);
-    await Promise.all([sleeper.complete(fresh), heir.complete(run, '"from the heir"')]);
-    assert.equal((await sleeper.get(job)).outcome, '"from the heir"');
-  });
+      await refused(late, "stale");
+      assert.equal(await sleeper.stopped(job), "superseded");
+      const fresh = await sleeper.create();
+      await sleep(2 * LEASE_MS);
+      await Promise.all([sleeper.complete(fresh), heir.complete(run, '"from the heir"')]);
+      assert.equal((await sleeper.get(job)).outcome, '"from the heir"');
+    },
+  );
 
   fault("a node whose clock is five minutes fast steals no lease and expires no task", {}, async (world, t) => {
     const hook = "const{now}=Date;Date.now=()=>now()+300000";
     const driver = new Driver(t, "javascript", { env: { NODE_OPTIONS: `--import=data:text/javascript,${hook}` } });
-    const [fast, honest] = await Promise.all([driver, world.driver].map((driver) => world.node({ driver, leaseMs: 2 * LEASE_MS })));
+    const [fast, honest] = await Promise.all(
+      [driver, world.driver].map((driver) => world.node({ driver, leaseMs: 2 * LEASE_MS })),
+    );
     await fast.accept();
     const theirs = await fast.create({ ttl: 60_000 });
     const ours = await honest.create({ ttl: 60_000, repeatable: true });

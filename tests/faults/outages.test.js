@@ -11,33 +11,43 @@ const OUTAGE_MS = Number(process.env.TEST_OUTAGE_MS ?? 4 * LEASE_MS);
 const options = { leaseMs: LEASE_MS, patienceMs: 300 };
 
 describe("outages", { concurrency: 3 }, () => {
-  fault("while Postgres is down calls are refused, and afterwards no task has failed", { server: {} }, async (world, t) => {
-    const nodes = await Promise.all(BOTH_HOSTS.map((host) => world.node({ ...options, driver: new Driver(t, host) })));
-    const jobs = await Promise.all(nodes.map((node) => node.createMany(3)));
-    const asked = nodes.map((node, index) => node.ask(jobs[index][2], { a: "{}" }));
-    for (const [, , asking] of jobs) await nodes[0].reaches(asking, "input_required");
-    await world.server.crash();
+  fault(
+    "while Postgres is down calls are refused, and afterwards no task has failed",
+    { server: {} },
+    async (world, t) => {
+      const nodes = await Promise.all(
+        BOTH_HOSTS.map((host) => world.node({ ...options, driver: new Driver(t, host) })),
+      );
+      const jobs = await Promise.all(nodes.map((node) => node.createMany(3)));
+      const asked = nodes.map((node, index) => node.ask(jobs[index][2], { a: "{}" }));
+      for (const [, , asking] of jobs) await nodes[0].reaches(asking, "input_required");
+      await world.server.crash();
 
-    const results = nodes.map((node, index) => node.complete(jobs[index][0], '"during the outage"'));
-    for (const node of nodes) await Promise.all([node.create(), node.get(jobs[0][0])].map((call) => refused(call, "unavailable")));
-    await sleep(OUTAGE_MS);
-    await world.server.start();
-    await Promise.all(results);
+      const results = nodes.map((node, index) => node.complete(jobs[index][0], '"during the outage"'));
+      for (const node of nodes)
+        await Promise.all([node.create(), node.get(jobs[0][0])].map((call) => refused(call, "unavailable")));
+      await sleep(OUTAGE_MS);
+      await world.server.start();
+      await Promise.all(results);
 
-    await sleep(2 * LEASE_MS);
-    for (const [index, [finished, running, asking]] of jobs.entries()) {
-      const other = nodes[1 - index];
-      assert.equal((await other.get(finished)).outcome, '"during the outage"');
-      assert.deepEqual(await other.get(running), running.task);
-      await other.answer(asking, { a: "1" });
-      assert.equal((await asked[index])[0].response, "1");
-      await until("the node to hear again", other.hearing);
-    }
-    assert.equal((await nodes[0].count()).failed, 0);
-  });
+      await sleep(2 * LEASE_MS);
+      for (const [index, [finished, running, asking]] of jobs.entries()) {
+        const other = nodes[1 - index];
+        assert.equal((await other.get(finished)).outcome, '"during the outage"');
+        assert.deepEqual(await other.get(running), running.task);
+        await other.answer(asking, { a: "1" });
+        assert.equal((await asked[index])[0].response, "1");
+        await until("the node to hear again", other.hearing);
+      }
+      assert.equal((await nodes[0].count()).failed, 0);
+    },
+  );
 
   fault("a restart during a rescue reruns the task once", { server: {} }, async (world, t) => {
-    const [victim, heir] = await Promise.all([world.node({ ...options, driver: new Driver(t, "wasmtime") }), world.node(options)]);
+    const [victim, heir] = await Promise.all([
+      world.node({ ...options, driver: new Driver(t, "wasmtime") }),
+      world.node(options),
+    ]);
     await heir.accept();
     const job = await victim.create({ repeatable: true });
     const row = await lockRow(world, job);
@@ -68,7 +78,12 @@ describe("outages", { concurrency: 3 }, () => {
       await world.server.sql("select pg_reload_conf()");
     };
     await readOnly("on");
-    const error = await until("writes to fail", () => node.create({ detached: true }).then(() => null, (error) => error));
+    const error = await until("writes to fail", () =>
+      node.create({ detached: true }).then(
+        () => null,
+        (error) => error,
+      ),
+    );
     assert.equal(error.kind, "unavailable");
     const completed = node.complete(job);
     await readOnly("off");

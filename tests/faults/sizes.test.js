@@ -13,26 +13,30 @@ const wrapper = ["sh", "-c", 'ulimit -d 2097152 && exec "$@"', "sh"];
 const patient = { statementTimeoutMs: 60_000 };
 
 describe("sizes", () => {
-  fault("small calls flow past a 50 MiB result, and one over 64 MiB fails by name", { hosts: BOTH_HOSTS, wrapper }, async (world, t) => {
-    const node = await world.node(patient);
-    const [large, over] = await node.createMany(2);
-    const result = jsonOfSize(50 * MIB);
-    const row = await lockRow(world, large);
-    const stored = node.complete(large, result);
-    await row.blocks(1);
-    for (const small of await node.createMany(10)) {
-      await node.complete(small, "1");
-      assert.equal((await node.get(small)).outcome, "1");
-    }
-    await row.release();
-    await stored;
-    assert.ok((await node.get(large)).outcome === result);
+  fault(
+    "small calls flow past a 50 MiB result, and one over 64 MiB fails by name",
+    { hosts: BOTH_HOSTS, wrapper },
+    async (world, t) => {
+      const node = await world.node(patient);
+      const [large, over] = await node.createMany(2);
+      const result = jsonOfSize(50 * MIB);
+      const row = await lockRow(world, large);
+      const stored = node.complete(large, result);
+      await row.blocks(1);
+      for (const small of await node.createMany(10)) {
+        await node.complete(small, "1");
+        assert.equal((await node.get(small)).outcome, "1");
+      }
+      await row.release();
+      await stored;
+      assert.ok((await node.get(large)).outcome === result);
 
-    await refused(node.complete(over, jsonOfSize(64 * MIB + 1)), "limit", /67,?108,?864|64 MiB/);
-    assertFailed(await node.get(over), /67,?108,?864|64 MiB/);
-    await refused(node.create({ call: jsonOfSize(16 * MIB + 1) }), "limit", /16,?777,?216|16 MiB/);
-    t.diagnostic(`measured a peak of ${Math.round(peakMebibytes(node.driver))} MiB`);
-  });
+      await refused(node.complete(over, jsonOfSize(64 * MIB + 1)), "limit", /67,?108,?864|64 MiB/);
+      assertFailed(await node.get(over), /67,?108,?864|64 MiB/);
+      await refused(node.create({ call: jsonOfSize(16 * MIB + 1) }), "limit", /16,?777,?216|16 MiB/);
+      t.diagnostic(`measured a peak of ${Math.round(peakMebibytes(node.driver))} MiB`);
+    },
+  );
 
   fault("while the database is stuck, queued requests stop at 256 MiB", { wrapper }, async (world, t) => {
     const node = await world.node(patient);

@@ -25,6 +25,11 @@ export function defer(t, action) {
 /** In place of `t`, for what lasts until this process exits. Only synchronous clean-up happens. */
 export const wholeProcess = {
   after() {
-    process.on("exit", () => stacks.get(this).reverse().forEach((action) => action()));
+    process.on("exit", () =>
+      stacks
+        .get(this)
+        .reverse()
+        .forEach((action) => action()),
+    );
   },
 };

@@ -52,10 +52,16 @@ async function answer(server, task, value) {
   return key;
 }
 
-const twoRounds = tool("rounds", { inputSchema: z.object({ n: z.number().default(0) }) }, (_, { inputResponses, requestState = "" }) => {
-  const state = requestState + (inputResponses?.next.content.value ?? "secret ");
-  return state.length < 9 ? inputRequired({ inputRequests: { next: question("next?") }, requestState: state }) : say(state);
-});
+const twoRounds = tool(
+  "rounds",
+  { inputSchema: z.object({ n: z.number().default(0) }) },
+  (_, { inputResponses, requestState = "" }) => {
+    const state = requestState + (inputResponses?.next.content.value ?? "secret ");
+    return state.length < 9
+      ? inputRequired({ inputRequests: { next: question("next?") }, requestState: state })
+      : say(state);
+  },
+);
 
 describe("the SDK adapter", { concurrency: 3 }, () => {
   test("a parked tool outlives its server, and a key it reuses is new to the client", async (t) => {
@@ -63,11 +69,17 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
     const first = await serve(t, database, [twoRounds]);
     const task = await call(first, "rounds");
     await reaches(first, task, "input_required");
+    await assert.rejects(request(first, "tasks/update", { taskId: task.taskId, inputResponses: { next: 7 } }), {
+      code: -32602,
+    });
     await first.tasks.close();
 
     const second = await serve(t, database, [twoRounds]);
     assert.notEqual(await answer(second, task, "a"), await answer(second, task, "b"));
-    assert.deepEqual((await reaches(second, task, "completed")).result, { ...say("secret ab"), resultType: "complete" });
+    assert.deepEqual((await reaches(second, task, "completed")).result, {
+      ...say("secret ab"),
+      resultType: "complete",
+    });
   });
 
   test("without the extension the same tool asks in the request, with its state sealed", async (t) => {
@@ -84,12 +96,16 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
 
   test("only the owner reaches a task, and a cancel on another node aborts its tool", async (t) => {
     const { promise: aborted, resolve } = Promise.withResolvers();
-    const tools = [tool("wait", {}, (_, { signal }) => once(signal, "abort").then(() => resolve(signal.reason.reason)))];
+    const tools = [
+      tool("wait", {}, (_, { signal }) => once(signal, "abort").then(() => resolve(signal.reason.reason))),
+    ];
     const database = testSchema(t);
     const [a, b] = await Promise.all([serve(t, database, tools), serve(t, database, tools)]);
     const { taskId } = await call(a, "wait");
     for (const method of ["tasks/get", "tasks/update", "tasks/cancel"]) {
-      await assert.rejects(request({ ...b, user: "mallory" }, method, { taskId, inputResponses: {} }), { code: -32602 });
+      await assert.rejects(request({ ...b, user: "mallory" }, method, { taskId, inputResponses: {} }), {
+        code: -32602,
+      });
     }
     await assert.rejects(call({ ...a, user: "" }, "wait"), /owner/);
     await reaches(b, { taskId }, "working");
@@ -98,11 +114,13 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
   });
 
   test("closing reruns a repeatable tool elsewhere with its answers, and fails any other", async (t) => {
-    const body = (finishes) => async ({ when }, { ask, signal, setMessage }) => {
-      const { name } = await ask({ name: question("name?") });
-      if (!finishes) await Promise.all([setMessage("answered"), once(signal, "abort")]);
-      return say(`${name.content.value} in ${when.getUTCFullYear()}`);
-    };
+    const body =
+      (finishes) =>
+      async ({ when }, { ask, signal, setMessage }) => {
+        const { name } = await ask({ name: question("name?") });
+        if (!finishes) await Promise.all([setMessage("answered"), once(signal, "abort")]);
+        return say(`${name.content.value} in ${when.getUTCFullYear()}`);
+      };
     const inputSchema = z.object({ when: z.string().transform((text) => new Date(text)) });
     const tools = (finishes) => [
       tool("again", { inputSchema, annotations: { idempotentHint: true } }, body(finishes)),
@@ -110,7 +128,9 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
     ];
     const database = testSchema(t);
     const [a, b] = await Promise.all([serve(t, database, tools(false)), serve(t, database, tools(true))]);
-    const [again, other] = await Promise.all(["again", "once"].map((name) => call(a, name, { arguments: { when: "1843-07-01" } })));
+    const [again, other] = await Promise.all(
+      ["again", "once"].map((name) => call(a, name, { arguments: { when: "1843-07-01" } })),
+    );
     await answer(b, again, "Ada");
     await a.tasks.close({ graceMs: 0 });
     assert.equal((await reaches(b, again, "completed")).result.content[0].text, "Ada in 1843");
@@ -132,14 +152,27 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
   test("whatever a tool does wrong ends its task, naming the cause", async (t) => {
     const outcomes = {
       throws: [() => Promise.reject(new Error("no disk")), "completed", /no disk.*"isError":true/],
-      protocol: [() => Promise.reject(new ProtocolError(-32050, "no", { why: 1 })), "failed", /"code":-32050,"message":"no","data":{"why":1}/],
+      protocol: [
+        () => Promise.reject(new ProtocolError(-32050, "no", { why: 1 })),
+        "failed",
+        /"code":-32050,"message":"no","data":{"why":1}/,
+      ],
       nothing: [() => {}, "failed", /no result/],
       bigint: [() => ({ structuredContent: { n: 1n }, content: [] }), "failed", /BigInt/],
       large: [() => say("x".repeat(10_000)), "failed", /10,?000/],
-      misfit: [() => ({ structuredContent: { n: "1" } }), "completed", /schema.*"isError":true/, { outputSchema: z.object({ n: z.number() }) }],
+      misfit: [
+        () => ({ structuredContent: { n: "1" } }),
+        "completed",
+        /schema.*"isError":true/,
+        { outputSchema: z.object({ n: z.number() }) },
+      ],
       undeclared: [(_, { ask }) => ask({ roots: { method: "roots/list" } }), "failed", /-32021/],
     };
-    const server = await serve(t, testSchema(t), Object.entries(outcomes).map(([name, [run, , , config = {}]]) => tool(name, config, run)));
+    const server = await serve(
+      t,
+      testSchema(t),
+      Object.entries(outcomes).map(([name, [run, , , config = {}]]) => tool(name, config, run)),
+    );
     for (const [name, [, status, pattern]] of Object.entries(outcomes)) {
       assert.match(JSON.stringify(await reaches(server, await call(server, name), status)), pattern);
     }
@@ -148,7 +181,9 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
   test("bad arguments and the application's middleware stop a call before any task exists", async (t) => {
     const refuse = (server) =>
       server.server.use("tools/call", (message, context, next) =>
-        message.params.arguments.n === 13 ? Promise.reject(new ProtocolError(-32050, "unlucky")) : next(message, context),
+        message.params.arguments.n === 13
+          ? Promise.reject(new ProtocolError(-32050, "unlucky"))
+          : next(message, context),
       );
     const server = await serve(t, testSchema(t), [twoRounds], refuse);
     assert.equal((await call(server, "rounds", { arguments: { n: "one" } })).isError, true);
@@ -158,9 +193,16 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
 
   test("a task has its tool's options, output and the request's trace context", async (t) => {
     const config = { ttl: 5000, pollIntervalMs: 50, outputSchema: z.object({ traceId: z.string() }) };
-    const server = await serve(t, testSchema(t), [tool("traced", config, (_, { trace }) => ({ structuredContent: { traceId: trace.parent.traceId } }))]);
+    const server = await serve(t, testSchema(t), [
+      tool("traced", config, (_, { trace }) => ({ structuredContent: { traceId: trace.parent.traceId } })),
+    ]);
     const traceId = "ab".repeat(16);
-    const task = await call(server, "traced", { _meta: { traceparent: `00-${traceId}-${"cd".repeat(8)}-01` } }, { extensions: { [TASKS]: {} } });
+    const task = await call(
+      server,
+      "traced",
+      { _meta: { traceparent: `00-${traceId}-${"cd".repeat(8)}-01` } },
+      { extensions: { [TASKS]: {} } },
+    );
     assert.deepEqual([task.resultType, task.ttlMs, task.pollIntervalMs, task.content], ["task", 5000, 50, undefined]);
     assert.deepEqual((await reaches(server, task, "completed")).result.structuredContent, { traceId });
   });

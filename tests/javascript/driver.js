@@ -25,11 +25,15 @@ const operations = {
   abort: ({ request }) => aborts.get(request)?.abort({ kind: "aborted", message: "the request was aborted" }),
   async open({ node, url, listen, keys, maxHandleBytes, memoryLimit, config }) {
     if (memoryLimit) setFlagsFromString(`--wasm-max-mem-pages=${memoryLimit / 65_536}`);
-    const pool = pglite ? undefined : new pg.Pool({ connectionString: url, connectionTimeoutMillis: 5000 }).on("error", () => {});
-    const store = await Store.open({ database: pglite ?? pool, listen, keys, maxHandleBytes, ...config }).catch((error) => {
-      pool?.end();
-      throw error;
-    });
+    const pool = pglite
+      ? undefined
+      : new pg.Pool({ connectionString: url, connectionTimeoutMillis: 5000 }).on("error", () => {});
+    const store = await Store.open({ database: pglite ?? pool, listen, keys, maxHandleBytes, ...config }).catch(
+      (error) => {
+        pool?.end();
+        throw error;
+      },
+    );
     nodes.set(node, { store, pool, workers: new Map(), watches: new Map() });
   },
   async close({ node }) {

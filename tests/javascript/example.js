@@ -11,7 +11,12 @@ export async function startExample(t, { url, schema }) {
 }
 
 /** One request of revision 2026-07-28. Gives its result, or throws its error. */
-export async function request({ url, fetch = globalThis.fetch, user }, method, params, capabilities = { elicitation: {}, extensions: { [TASKS]: {} } }) {
+export async function request(
+  { url, fetch = globalThis.fetch, user },
+  method,
+  params,
+  capabilities = { elicitation: {}, extensions: { [TASKS]: {} } },
+) {
   const _meta = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
     "io.modelcontextprotocol/clientInfo": { name: "test", version: "1" },

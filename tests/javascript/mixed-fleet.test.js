@@ -11,14 +11,17 @@ test("a mixed fleet", async (t) => {
   const world = await World.open(t, drivers[0]);
   const nodes = await Promise.all(drivers.map((driver) => world.node({ driver })));
 
-  for (const [from, to] of [[0, 1], [1, 0]]) {
+  for (const [from, to] of [
+    [0, 1],
+    [1, 0],
+  ]) {
     const [a, b] = [nodes[from], nodes[to]];
 
     await t.test(`a task made on ${hosts[from]} is answered and cancelled on ${hosts[to]}`, async () => {
       const job = await a.create();
-      const asked = a.ask(job, { "clé": '{"n":1.10}' });
+      const asked = a.ask(job, { clé: '{"n":1.10}' });
       assert.deepEqual((await b.reaches(job, "input_required")).questions, [{ key: "clé", request: '{"n":1.10}' }]);
-      await b.answer(job, { "clé": '"😀"' });
+      await b.answer(job, { clé: '"😀"' });
       assert.deepEqual(await asked, [{ key: "clé", response: '"😀"' }]);
       assert.deepEqual(await b.show(job), await a.show(job));
       await b.cancel(job);

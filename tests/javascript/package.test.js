@@ -26,12 +26,21 @@ test("the packed package", { concurrency: 2 }, async (t) => {
 
   await t.test("carries the component and its WIT", () => {
     const { resolve } = createRequire(join(cwd, "index.js"));
-    assert.ok(readFileSync(resolve("mcp-durable/toolkit.wasm")).equals(readFileSync(join(root, "component/built/toolkit.wasm"))));
-    assert.equal(readFileSync(resolve("mcp-durable/wit/worlds.wit"), "utf8"), readFileSync(join(root, "wit/worlds.wit"), "utf8"));
+    assert.ok(
+      readFileSync(resolve("mcp-durable/toolkit.wasm")).equals(
+        readFileSync(join(root, "component/built/toolkit.wasm")),
+      ),
+    );
+    assert.equal(
+      readFileSync(resolve("mcp-durable/wit/worlds.wit"), "utf8"),
+      readFileSync(join(root, "wit/worlds.wit"), "utf8"),
+    );
   });
 
   await t.test("runs the README's example, and exits", async () => {
-    const { code, stdout, stderr } = await run(node, [write("readme.js", codeBlocks("host/js/README.md", "js")[0])], { cwd });
+    const { code, stdout, stderr } = await run(node, [write("readme.js", codeBlocks("host/js/README.md", "js")[0])], {
+      cwd,
+    });
     assert.deepEqual({ code, stdout, stderr }, { code: 0, stdout: '{"greeted":"Ada"}\n', stderr: "" });
     assert.equal(statSync(join(cwd, ".mcp-durable")).mode & 0o077, 0);
   });
@@ -47,14 +56,16 @@ test("the packed package", { concurrency: 2 }, async (t) => {
     );
     const first = start(t, node, [script], { cwd });
     await first.waitFor(/found undefined/);
+    first.signal("SIGSTOP");
     const rival = await run(node, [script], { cwd });
-    assert.match(rival.stderr, /cannot lock .*dataDir/);
+    assert.match(rival.stderr, /another store has it open.*dataDir/);
     await first.kill();
     await start(t, node, [script], { cwd }).waitFor(/found "kept"/);
   });
 
   const manual = t.test("type-checks and runs the manual's examples", async (t) => {
-    for (const peer of ["@modelcontextprotocol", "pg", "zod"]) symlinkSync(join(host, "node_modules", peer), join(cwd, "node_modules", peer));
+    for (const peer of ["@modelcontextprotocol", "pg", "zod"])
+      symlinkSync(join(host, "node_modules", peer), join(cwd, "node_modules", peer));
     const sources = codeBlocks("docs/javascript.md", "ts").map((code, index) => write(`manual-${index}.ts`, code));
     assert.equal(sources.length, 2);
     const flags = ["--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node"];

@@ -84,8 +84,10 @@ describe("the JavaScript store", { concurrency: 3 }, () => {
 
   test("leaving the loop over runs gives up the tasks not yet delivered", async (t) => {
     const store = await open(t);
-    for (let count = 0; count < 2; count++) await (await store.create("ada", { ...echo, repeatable: true })).worker.park([], "{}");
-    const holders = async () => Promise.all((await store.operator.list()).tasks.map(async ({ id }) => (await store.operator.show(id)).node));
+    for (let count = 0; count < 2; count++)
+      await (await store.create("ada", { ...echo, repeatable: true })).worker.park([], "{}");
+    const holders = async () =>
+      Promise.all((await store.operator.list()).tasks.map(async ({ id }) => (await store.operator.show(id)).node));
     for await (const { worker } of await store.accept()) {
       await until("both to be taken", async () => (await holders()).every(Boolean));
       await worker.complete("1");
@@ -126,7 +128,8 @@ describe("the JavaScript store", { concurrency: 3 }, () => {
     const pooled = { url: (await pgbouncer(t, url, { default_pool_size: 2 })).url, schema };
     const [plain, listening] = await Promise.all([open(t, pooled), open(t, pooled, { listen: pool(t, url) })]);
     const lifecycle = async () => (await plain.create("ada", echo)).worker.complete("1");
-    for (let round = 0; round < 10; round++) await Promise.all([lifecycle(), listening.operator.count(), plain.operator.count()]);
+    for (let round = 0; round < 10; round++)
+      await Promise.all([lifecycle(), listening.operator.count(), plain.operator.count()]);
     await until("notifications", () => listening.hearing);
   });
 

@@ -3,7 +3,13 @@
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { localhostHostValidation, localhostOriginValidation, toNodeHandler } from "@modelcontextprotocol/node";
-import { acceptedContent, createMcpHandler, inputRequired, McpServer, ProtocolError } from "@modelcontextprotocol/server";
+import {
+  acceptedContent,
+  createMcpHandler,
+  inputRequired,
+  McpServer,
+  ProtocolError,
+} from "@modelcontextprotocol/server";
 import { Store } from "mcp-durable";
 import { durableTasks, tool } from "mcp-durable/server";
 import pg from "pg";
@@ -17,7 +23,10 @@ const tools = [
   // Declared safe to repeat, so another node runs it again if this one dies.
   tool(
     "slow_compute",
-    { inputSchema: z.object({ seconds: z.number(), label: z.string().default("work") }), annotations: { readOnlyHint: true } },
+    {
+      inputSchema: z.object({ seconds: z.number(), label: z.string().default("work") }),
+      annotations: { readOnlyHint: true },
+    },
     async ({ seconds, label }, { signal, setMessage }) => {
       setMessage(`computing ${label}`);
       await sleep(seconds * 1000, undefined, { signal });
@@ -27,13 +36,17 @@ const tools = [
 
   // Returning inputRequired parks the task: nothing is held while the user thinks.
   tool("confirm_delete", { inputSchema: z.object({ filename: z.string() }) }, ({ filename }, { inputResponses }) => {
-    if (!inputResponses) return inputRequired({ inputRequests: { sure: form(`Delete ${filename}?`, "confirm", "boolean") } });
+    if (!inputResponses)
+      return inputRequired({ inputRequests: { sure: form(`Delete ${filename}?`, "confirm", "boolean") } });
     return say(acceptedContent(inputResponses, "sure")?.confirm ? `deleted ${filename}` : `kept ${filename}`);
   }),
 
   // ask keeps the function running on this node until the answers come.
   tool("multi_input", {}, async (_, { ask }) => {
-    const answers = await ask({ who: form("Your name?", "name", "string"), sure: form("Go on?", "confirm", "boolean") });
+    const answers = await ask({
+      who: form("Your name?", "name", "string"),
+      sure: form("Go on?", "confirm", "boolean"),
+    });
     return say(`${acceptedContent(answers, "who")?.name}: ${acceptedContent(answers, "sure")?.confirm}`);
   }),
 
@@ -43,7 +56,9 @@ const tools = [
     {
       mode: "required",
       before: (_, { mcpReq }) =>
-        mcpReq.inputResponses ? undefined : inputRequired({ inputRequests: { user_name: form("Your name?", "name", "string") } }),
+        mcpReq.inputResponses
+          ? undefined
+          : inputRequired({ inputRequests: { user_name: form("Your name?", "name", "string") } }),
     },
     (_, { inputResponses }) => say(`Hello, ${acceptedContent(inputResponses, "user_name")?.name}!`),
   ),
@@ -72,7 +87,9 @@ const handle = toNodeHandler(
   }),
 );
 const guards = [localhostHostValidation(), localhostOriginValidation()];
-const http = createServer((request, response) => guards.every((allows) => allows(request, response)) && handle(request, response));
+const http = createServer(
+  (request, response) => guards.every((allows) => allows(request, response)) && handle(request, response),
+);
 http.listen(PORT, "127.0.0.1", () => console.log(`serving http://127.0.0.1:${http.address().port}/mcp`));
 
 for (const signal of ["SIGINT", "SIGTERM"]) {

@@ -52,10 +52,12 @@ export class Driver {
         reject(signal.reason);
         this.#queue({ tag: "abandon", val: id });
       };
-      const settle = <V>(finish: (value: V) => void) => (value: V) => {
-        signal.removeEventListener("abort", abandon);
-        finish(value);
-      };
+      const settle =
+        <V>(finish: (value: V) => void) =>
+        (value: V) => {
+          signal.removeEventListener("abort", abandon);
+          finish(value);
+        };
       const id = this.#queue(operation, settle(resolve), settle(reject));
       signal.addEventListener("abort", abandon, { once: true });
     });
@@ -107,7 +109,11 @@ export class Driver {
     return instance;
   }
 
-  #queue(operation: Operation, resolve: (output: never) => void = ignore, reject: (error: unknown) => void = ignore): bigint {
+  #queue(
+    operation: Operation,
+    resolve: (output: never) => void = ignore,
+    reject: (error: unknown) => void = ignore,
+  ): bigint {
     this.#flushSoon();
     return this.#ledger.queue(operation, resolve as (output: unknown) => void, reject);
   }

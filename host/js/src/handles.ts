@@ -83,8 +83,11 @@ export class Handles {
     const purpose = text(options.purpose, "purpose");
     const owner = optional(text, options.owner, "owner");
     const now = u64(options.now ?? Date.now(), "now");
-    const { payload, ticket } = await this.#withKeys(({ handles }, keys) => handles.read(handle, purpose, owner, now, keys));
-    if (ticket && !(await this.#driver.call<boolean>({ tag: "redeem", val: ticket }))) throw new HandleError({ tag: "used" });
+    const { payload, ticket } = await this.#withKeys(({ handles }, keys) =>
+      handles.read(handle, purpose, owner, now, keys),
+    );
+    if (ticket && !(await this.#driver.call<boolean>({ tag: "redeem", val: ticket })))
+      throw new HandleError({ tag: "used" });
     return Buffer.from(payload.buffer, payload.byteOffset, payload.byteLength);
   }
 

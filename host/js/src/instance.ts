@@ -14,7 +14,8 @@ export interface Postgres {
 const modules = new Map<string, WebAssembly.Module>();
 
 function compiled(name: string): WebAssembly.Module {
-  const module = modules.get(name) ?? new WebAssembly.Module(readFileSync(new URL(`../generated/${name}`, import.meta.url)));
+  const module =
+    modules.get(name) ?? new WebAssembly.Module(readFileSync(new URL(`../generated/${name}`, import.meta.url)));
   modules.set(name, module);
   return module;
 }

@@ -103,7 +103,10 @@ export class Ledger {
     for (const call of given) call.replay = true;
 
     // The largest call is the likeliest cause, so it alone is blamed.
-    const suspect = given.reduce((most, call) => (most && weight(most.operation) > weight(call.operation) ? most : call), given[0]);
+    const suspect = given.reduce(
+      (most, call) => (most && weight(most.operation) > weight(call.operation) ? most : call),
+      given[0],
+    );
     if (suspect && ++suspect.traps >= MAX_TRAPS) {
       this.#unanswered.delete(Number(suspect.id));
       suspect.reject(trap);

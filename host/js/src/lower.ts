@@ -29,7 +29,11 @@ export function oneOf<T extends string>(value: string, name: string, cases: read
   return cases.includes(value as T) ? (value as T) : invalid(name, `one of ${cases.join(", ")}`);
 }
 
-export function optional<T, U>(lower: (value: T, name: string) => U, value: T | undefined, name: string): U | undefined {
+export function optional<T, U>(
+  lower: (value: T, name: string) => U,
+  value: T | undefined,
+  name: string,
+): U | undefined {
   return value == null ? undefined : lower(value, name);
 }
 

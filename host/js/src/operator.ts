@@ -18,7 +18,11 @@ export class Operator {
 
   /** Up to `limit` matching tasks, newest first. `after` is the `next` of the page before. */
   async list(filter: Filter = {}, { after, limit = 100 }: { after?: string; limit?: number } = {}): Promise<Page> {
-    const val = { filter: lower.filter(filter), after: lower.optional(lower.text, after, "after"), limit: lower.u32(limit, "limit") };
+    const val = {
+      filter: lower.filter(filter),
+      after: lower.optional(lower.text, after, "after"),
+      limit: lower.u32(limit, "limit"),
+    };
     return lift.page(await this.#driver.call({ tag: "list", val }));
   }
 

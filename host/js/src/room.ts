@@ -24,7 +24,7 @@ export class Room {
   }
 
   #admit(): void {
-    for (let next; (next = this.#waiting[0]) && (this.#used === 0 || this.#used + next.length <= ROOM); ) {
+    for (let next; (next = this.#waiting[0]) && (this.#used === 0 || this.#used + next.length <= ROOM);) {
       this.#waiting.shift();
       this.#used += next.length;
       next.admit();

@@ -39,7 +39,9 @@ export class Runs implements AsyncIterableIterator<Run> {
 
   async return(): Promise<IteratorResult<Run>> {
     await this.stop();
-    await Promise.allSettled(this.#taken.splice(0).map(({ worker }) => worker.release("its node stopped taking tasks")));
+    await Promise.allSettled(
+      this.#taken.splice(0).map(({ worker }) => worker.release("its node stopped taking tasks")),
+    );
     return this.next();
   }
 

@@ -81,7 +81,7 @@ export class Store {
   /** Yields the current state, then newer ones, to the end. A slow reader skips to the latest. */
   async *watch(owner: string, id: string, { signal }: Abortable = {}): AsyncGenerator<Task, void> {
     const owned = lower.owned(owner, id);
-    for (let seen = 0n; ; ) {
+    for (let seen = 0n; ;) {
       const task = await this.#driver.call<wit.Task>({ tag: "watch", val: [owned, seen] }, signal);
       yield lift.task(task);
       if (task.status !== "working" && task.status !== "input-required") return;

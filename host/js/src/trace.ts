@@ -22,6 +22,9 @@ export function extract(meta: Json): Context {
 /** Replaces the trace keys of a `_meta` object. Into `{}`, it gives the form to store with a task. */
 export function inject(meta: Json, context: Context): Json {
   text(meta, "meta");
-  const lowered = { parent: optional(parent, context.parent, "parent"), baggage: optional(text, context.baggage, "baggage") };
+  const lowered = {
+    parent: optional(parent, context.parent, "parent"),
+    baggage: optional(text, context.baggage, "baggage"),
+  };
   return callStateless(({ trace }) => trace.inject(meta, lowered));
 }

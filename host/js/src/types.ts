@@ -95,7 +95,8 @@ export interface Filter {
 }
 
 /** One line of a listing. */
-export type Summary = Pick<Task, "id" | "status" | "createdAt" | "updatedAt"> & Pick<Detail, "owner" | "service" | "tool">;
+export type Summary = Pick<Task, "id" | "status" | "createdAt" | "updatedAt"> &
+  Pick<Detail, "owner" | "service" | "tool">;
 
 /** Part of a listing, newest first. */
 export interface Page {

@@ -13,12 +13,18 @@ const subscriptions = new Map();
 
 function listChanged(list) {
   for (const [id, wanted] of subscriptions) {
-    if (wanted[`${list}ListChanged`]) send({ method: `notifications/${list}/list_changed`, params: { _meta: { [`${META}subscriptionId`]: id } } });
+    if (wanted[`${list}ListChanged`])
+      send({ method: `notifications/${list}/list_changed`, params: { _meta: { [`${META}subscriptionId`]: id } } });
   }
 }
 
 function listing(entries, defaults) {
-  return Object.entries(entries).map(([name, { run: _run, ...fields }]) => ({ name, description: `The fixture ${name}`, ...defaults, ...fields }));
+  return Object.entries(entries).map(([name, { run: _run, ...fields }]) => ({
+    name,
+    description: `The fixture ${name}`,
+    ...defaults,
+    ...fields,
+  }));
 }
 
 function invoke(entries, { name, arguments: args = {}, inputResponses = {}, requestState, _meta }, { signal }) {
@@ -28,7 +34,8 @@ function invoke(entries, { name, arguments: args = {}, inputResponses = {}, requ
     answers: inputResponses ?? {},
     state: requestState,
     capabilities: _meta[`${META}clientCapabilities`],
-    progress: (progress) => "progressToken" in _meta && notify("progress", { progressToken: _meta.progressToken, progress, total: 100 }),
+    progress: (progress) =>
+      "progressToken" in _meta && notify("progress", { progressToken: _meta.progressToken, progress, total: 100 }),
     // Sent whether or not it was asked for, which leaves the filtering to the gateway.
     log: (data) => notify("message", { level: "info", data }),
     listChanged,
@@ -39,7 +46,13 @@ function invoke(entries, { name, arguments: args = {}, inputResponses = {}, requ
 const methods = {
   "server/discover": () => ({
     supportedVersions: ["2026-07-28"],
-    capabilities: { tools: { listChanged: true }, prompts: { listChanged: true }, resources: {}, completions: {}, logging: {} },
+    capabilities: {
+      tools: { listChanged: true },
+      prompts: { listChanged: true },
+      resources: {},
+      completions: {},
+      logging: {},
+    },
     _meta: { [`${META}serverInfo`]: { name: "conformance-fixture", version: "1.0.0" } },
   }),
   "tools/list": () => ({ tools: listing(tools, { inputSchema: { type: "object" } }) }),
@@ -53,7 +66,10 @@ const methods = {
   "subscriptions/listen"({ notifications }, { id, signal }) {
     subscriptions.set(id, notifications);
     signal.onabort = () => subscriptions.delete(id);
-    send({ method: "notifications/subscriptions/acknowledged", params: { notifications, _meta: { [`${META}subscriptionId`]: id } } });
+    send({
+      method: "notifications/subscriptions/acknowledged",
+      params: { notifications, _meta: { [`${META}subscriptionId`]: id } },
+    });
     return new Promise(() => {});
   },
 };

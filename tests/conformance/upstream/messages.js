@@ -12,11 +12,17 @@ export const WAV = Buffer.from("RIFF\x04\0\0\0WAVE", "latin1").toString("base64"
 
 export const text = (text) => ({ type: "text", text });
 export const image = { type: "image", mimeType: "image/png", data: PNG };
-export const embedded = (uri) => ({ type: "resource", resource: { uri, mimeType: "text/plain", text: "An embedded note." } });
+export const embedded = (uri) => ({
+  type: "resource",
+  resource: { uri, mimeType: "text/plain", text: "An embedded note." },
+});
 
 export const form = (field, type = "string") => ({
   method: "elicitation/create",
-  params: { message: `Please give ${field}`, requestedSchema: { type: "object", properties: { [field]: { type } }, required: [field] } },
+  params: {
+    message: `Please give ${field}`,
+    requestedSchema: { type: "object", properties: { [field]: { type } }, required: [field] },
+  },
 });
 export const sampling = {
   method: "sampling/createMessage",
@@ -24,7 +30,11 @@ export const sampling = {
 };
 export const roots = { method: "roots/list", params: {} };
 
-export const inputRequired = (inputRequests, requestState) => ({ resultType: "input_required", inputRequests, requestState });
+export const inputRequired = (inputRequests, requestState) => ({
+  resultType: "input_required",
+  inputRequests,
+  requestState,
+});
 
 /** A fixture that asks until every key has an object for an answer, and then runs `finish`. */
 export function asking(questions, finish, requestState) {

@@ -32,7 +32,11 @@ const plain = {
   test_trigger_tool_change: changing("tools"),
   test_trigger_prompt_change: changing("prompts"),
   routed_by_header: {
-    inputSchema: { type: "object", properties: { region: { ...string, "x-mcp-header": "Region" } }, required: ["region"] },
+    inputSchema: {
+      type: "object",
+      properties: { region: { ...string, "x-mcp-header": "Region" } },
+      required: ["region"],
+    },
     run: ({ region }) => say(`in ${region}`),
   },
   json_schema_2020_12_tool: {
@@ -58,7 +62,11 @@ const questioning = {
   test_input_required_result_elicitation: asking(name, echoAnswers),
   test_input_required_result_sampling: asking({ capital_question: sampling }, echoAnswers),
   test_input_required_result_list_roots: asking({ client_roots: roots }, echoAnswers),
-  test_input_required_result_multiple_inputs: asking({ ...name, greeting: sampling, client_roots: roots }, echoAnswers, "three"),
+  test_input_required_result_multiple_inputs: asking(
+    { ...name, greeting: sampling, client_roots: roots },
+    echoAnswers,
+    "three",
+  ),
   test_input_required_result_tampered_state: asking({ confirm: form("ok", "boolean") }, echoAnswers, "unprotected"),
   test_input_required_result_request_state: asking(
     { confirm: form("ok", "boolean") },
@@ -73,7 +81,9 @@ const questioning = {
   },
   test_input_required_result_capabilities: {
     run(args, call) {
-      const possible = Object.entries({ elicitation: form("name"), sampling, roots }).filter(([kind]) => call.capabilities[kind]);
+      const possible = Object.entries({ elicitation: form("name"), sampling, roots }).filter(
+        ([kind]) => call.capabilities[kind],
+      );
       return asking(Object.fromEntries(possible), echoAnswers).run(args, call);
     },
   },

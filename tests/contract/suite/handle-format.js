@@ -18,7 +18,12 @@ export const nonceOf = (handle) => Buffer.from(handle, "base64url").subarray(11,
 
 export function encodeHandle({ secret, purpose, owner = "", payload, expiresAt, sealed, singleUse, nonce }) {
   const kind = 0x10 + (sealed ? 1 : 0) + (singleUse ? 2 : 0);
-  const header = Buffer.concat([bigEndian(kind, 1), keyId(secret), bigEndian(expiresAt, 6), ...(sealed || singleUse ? [nonce] : [])]);
+  const header = Buffer.concat([
+    bigEndian(kind, 1),
+    keyId(secret),
+    bigEndian(expiresAt, 6),
+    ...(sealed || singleUse ? [nonce] : []),
+  ]);
   const body = Buffer.concat([...prefixed(purpose, 1), ...prefixed(owner, 2), Buffer.from(payload)]);
   if (!sealed) {
     const tag = hmac(hmac(secret, "mcp-durable signing"), Buffer.concat([header, body]));

@@ -14,7 +14,23 @@ export const AWKWARD_JSON = [
 ];
 
 /** Text that is special to SQL, array literals, JSON or a UTF-8 decoder. */
-export const AWKWARD_TEXT = ["😀", "NULL", "null", "{a,b}", '"', "\\", "\\x41", "'", " a ", "$1", "a,b", "\n", "\ufeffmark", "__proto__", "%_"];
+export const AWKWARD_TEXT = [
+  "😀",
+  "NULL",
+  "null",
+  "{a,b}",
+  '"',
+  "\\",
+  "\\x41",
+  "'",
+  " a ",
+  "$1",
+  "a,b",
+  "\n",
+  "\ufeffmark",
+  "__proto__",
+  "%_",
+];
 
 const SCALARS = ["0", "-0", "1.10", "1e-7", "18446744073709551617", "true", "false", "null"];
 const PIECES = ["a", "é", "😀", " ", "'", ",", "{", "]", "\\\\", '\\"', "\\n", "\\u0000", "\\ud800", "\\u00e9", "\\/"];

@@ -52,7 +52,16 @@ export class World {
   }
 
   /** Opens a node, which is closed when the case ends. Other options are the WIT `config`. */
-  async node({ driver = this.driver, url = this.url, listen = this.listens, keys, maxHandleBytes, memoryLimit, stepLimitMs, ...config } = {}) {
+  async node({
+    driver = this.driver,
+    url = this.url,
+    listen = this.listens,
+    keys,
+    maxHandleBytes,
+    memoryLimit,
+    stepLimitMs,
+    ...config
+  } = {}) {
     const node = new Node(driver, uniqueName("node"), this.has("held"));
     const host = { url, listen, keys, maxHandleBytes, memoryLimit, stepLimitMs };
     await node.call("open", { ...host, config: this.config(config) });

@@ -19,7 +19,11 @@ export interface Database {
   close(): Promise<void>;
 }
 
-export async function openDatabase(database: Options["database"], dataDir?: string, listen: Options["listen"] = true): Promise<Database> {
+export async function openDatabase(
+  database: Options["database"],
+  dataDir?: string,
+  listen: Options["listen"] = true,
+): Promise<Database> {
   if (database !== undefined && dataDir !== undefined) invalid("dataDir", "left out when a database is given");
   if (typeof listen !== "boolean" && !isPool(listen)) invalid("listen", "a pg.Pool, true or false");
   if (isPool(database)) return new PoolDatabase(database, listen === true ? database : listen);
@@ -28,7 +32,9 @@ export async function openDatabase(database: Options["database"], dataDir?: stri
   }
   // PGlite is large, so it is loaded only when it is used.
   const { EmbeddedDatabase } = await import("./embedded.js");
-  return database ? new EmbeddedDatabase(database, !!listen) : EmbeddedDatabase.open(dataDir ?? ".mcp-durable", !!listen);
+  return database
+    ? new EmbeddedDatabase(database, !!listen)
+    : EmbeddedDatabase.open(dataDir ?? ".mcp-durable", !!listen);
 }
 
 /** Not `instanceof`: the pool comes from the caller's own copy of `pg`. */

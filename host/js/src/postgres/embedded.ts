@@ -1,15 +1,11 @@
 // Runs the component's statements on PGlite, inside this process.
-import { mkdir, writeFile } from "node:fs/promises";
+import { mkdir, open, writeFile, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
 import { PGlite, type PGliteInterface, type QueryOptions } from "@electric-sql/pglite";
-import { lock } from "proper-lockfile";
 import type { Statement, Value } from "../bindings.js";
 import { StoreError } from "../errors.js";
 import type { Database, Listener, Rows } from "./database.js";
 import { failure, fillNulls, parameter, PARSERS, quoted } from "./wire.js";
-
-/** A killed process's lock is taken over after this long. */
-const STALE_LOCK_MS = 10_000;
 
 const options: QueryOptions = {
   rowMode: "array",
@@ -27,19 +23,21 @@ export class EmbeddedDatabase implements Database {
   /** Opens a persistent database that only this user can read. Two writers would corrupt it. */
   static async open(directory: string, listens: boolean): Promise<EmbeddedDatabase> {
     const data = join(directory, "pglite");
-    await mkdir(data, { recursive: true, mode: 0o700 });
-    const retries = { retries: STALE_LOCK_MS / 500 + 3, factor: 1, minTimeout: 500 };
-    const unlock = await lock(data, { stale: STALE_LOCK_MS, update: 1000, retries }).catch((cause: Error) => {
-      const cure = "give each process its own dataDir, or share a Postgres server through the database option";
-      throw new StoreError("unavailable", `cannot lock ${data} (${cause.message}): ${cure}`, { cause });
-    });
+    let lock: FileHandle | undefined;
     try {
+      await mkdir(data, { recursive: true, mode: 0o700 });
+      // The kernel's lock ends with a killed process, and stays with a suspended one.
+      const { tryLock } = await import("fs-native-extensions");
+      const { fd } = (lock = await open(`${data}.lock`, "a"));
+      if (!tryLock(fd)) {
+        throw new Error("another store has it open. Give each its own dataDir, or share a Postgres server");
+      }
       const pglite = await PGlite.create(`file://${data}`);
       // It holds results and signing keys, and by default lies inside a project.
       await writeFile(join(data, ".gitignore"), "*\n");
-      return new EmbeddedDatabase(pglite, listens, () => pglite.close().finally(unlock));
+      return new EmbeddedDatabase(pglite, listens, () => pglite.close().finally(() => lock?.close()));
     } catch (cause) {
-      await unlock();
+      await lock?.close();
       throw new StoreError("unavailable", `cannot open the database in ${data}: ${failure(cause).message}`, { cause });
     }
   }

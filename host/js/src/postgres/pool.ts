@@ -95,14 +95,21 @@ export class PoolDatabase implements Database {
     }
     const text = (connection.direct && sqlIfPrepared) || sql;
     const name = connection.direct ? this.#nameOf(text) : undefined;
-    const { rows } = await client.query<(Value | null)[]>({ name, text, values: params.map(parameter), rowMode: "array", types });
+    const { rows } = await client.query<(Value | null)[]>({
+      name,
+      text,
+      values: params.map(parameter),
+      rowMode: "array",
+      types,
+    });
     return fillNulls(rows);
   }
 
   /** Named by content, since stores with other tables may share the pool. */
   #nameOf(sql: string): string {
     let name = this.#names.get(sql);
-    if (!name) this.#names.set(sql, (name = `mcp_durable_${createHash("sha256").update(sql).digest("hex").slice(0, 32)}`));
+    if (!name)
+      this.#names.set(sql, (name = `mcp_durable_${createHash("sha256").update(sql).digest("hex").slice(0, 32)}`));
     return name;
   }
 }

@@ -38,11 +38,21 @@ export function parameter(value: Value): string | Uint8Array | null {
     case "bytes":
       return value.val;
     case "integers":
-      return array(INT8, value.val, () => 8, (out, item, at) => out.writeBigInt64BE(item, at) - at);
+      return array(
+        INT8,
+        value.val,
+        () => 8,
+        (out, item, at) => out.writeBigInt64BE(item, at) - at,
+      );
     case "texts":
       return array(TEXT, value.val, Buffer.byteLength, (out, item, at) => out.write(item, at));
     case "byte-strings":
-      return array(BYTEA, value.val, (item) => item.length, (out, item, at) => (out.set(item, at), item.length));
+      return array(
+        BYTEA,
+        value.val,
+        (item) => item.length,
+        (out, item, at) => (out.set(item, at), item.length),
+      );
   }
 }
 

@@ -1,15 +1,29 @@
 // The tasks extension for servers on @modelcontextprotocol/server.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { CallToolResult, ServerContext, ServerExtension, ServerExtensionContext } from "@modelcontextprotocol/server";
+import type {
+  CallToolResult,
+  ServerContext,
+  ServerExtension,
+  ServerExtensionContext,
+} from "@modelcontextprotocol/server";
 import { invalid, oneOf } from "../lower.js";
 import type { Runs } from "../runs.js";
 import type { Store } from "../store.js";
 import { extract, inject } from "../trace.js";
+import type { Abortable } from "../types.js";
 import type { Worker } from "../worker.js";
 import { runOrdinary, type Invocation } from "./ordinary.js";
 import { runTask, type Attempt, type Call } from "./runner.js";
 import type { Tool } from "./tool.js";
-import { capabilitiesOf, declaresTasks, errorOnWire, EXTENSION, taskOnWire, taskParams, tasksRequired } from "./wire.js";
+import {
+  capabilitiesOf,
+  declaresTasks,
+  errorOnWire,
+  EXTENSION,
+  taskOnWire,
+  taskParams,
+  tasksRequired,
+} from "./wire.js";
 
 export interface DurableTasksOptions {
   /** Who a request comes from: a stable user id, not a token. Only its owner can reach a task. */
@@ -27,7 +41,8 @@ interface Passage {
 
 /** Starts running the service's tasks. Pass the result to every `McpServer`, in `extensions`. */
 export async function durableTasks(store: Store, options: DurableTasksOptions): Promise<DurableTasks> {
-  if (store.service === undefined) invalid("the store's service", "named, so that different servers never take each other's tasks");
+  if (store.service === undefined)
+    invalid("the store's service", "named, so that different servers never take each other's tasks");
   if (typeof options.owner !== "function") invalid("owner", "a function");
   const tools = new Map(options.tools.map((tool) => [tool.name, tool]));
   if (tools.size !== options.tools.length) invalid("each tool's name", "different");
@@ -61,7 +76,12 @@ export class DurableTasks implements ServerExtension {
     this.#serve(server, "tasks/get", async (owner, id) => taskOnWire(await this.#store.get(owner, id)));
     this.#serve(server, "tasks/cancel", (owner, id) => this.#store.cancel(owner, id));
     this.#serve(server, "tasks/update", (owner, id, { mcpReq }) => {
-      const answers = Object.entries(mcpReq.inputResponses ?? {}).map(([key, response]) => ({ key, response: JSON.stringify(response) }));
+      const [dropped] = mcpReq.droppedInputResponseKeys ?? [];
+      if (dropped !== undefined) invalid(`the response to ${JSON.stringify(dropped)}`, "a result object");
+      const answers = Object.entries(mcpReq.inputResponses ?? {}).map(([key, response]) => ({
+        key,
+        response: JSON.stringify(response),
+      }));
       return this.#store.answer(owner, id, answers);
     });
 
@@ -81,17 +101,21 @@ export class DurableTasks implements ServerExtension {
   }
 
   /** Stops taking tasks, gives running tools `graceMs` to finish, then closes the store. */
-  async close({ graceMs = 10_000 }: { graceMs?: number } = {}): Promise<void> {
+  async close({ graceMs = 10_000, signal }: { graceMs?: number } & Abortable = {}): Promise<void> {
     const finish = async () => {
       await this.#runs.stop();
       await this.#taking;
       while (this.#running.size > 0) await Promise.all(this.#running);
     };
-    await Promise.race([finish().catch(() => {}), sleep(graceMs, undefined, { ref: false })]);
-    await this.#store.close();
+    await Promise.race([finish().catch(() => {}), sleep(graceMs, undefined, { ref: false, signal }).catch(() => {})]);
+    await this.#store.close({ signal });
   }
 
-  #serve(server: ServerExtensionContext, method: string, act: (owner: string, id: string, request: ServerContext) => Promise<unknown>): void {
+  #serve(
+    server: ServerExtensionContext,
+    method: string,
+    act: (owner: string, id: string, request: ServerContext) => Promise<unknown>,
+  ): void {
     server.setRequestHandler(method, { params: taskParams }, async ({ taskId }, request) => {
       if (!declaresTasks(request)) throw tasksRequired();
       try {
@@ -103,7 +127,8 @@ export class DurableTasks implements ServerExtension {
   }
 
   async #call(tool: Tool, args: unknown, request: ServerContext): Promise<CallToolResult> {
-    const passage = this.#passages.get(request.mcpReq.signal) ?? invalid("the request's signal", "left as it is by middleware");
+    const passage =
+      this.#passages.get(request.mcpReq.signal) ?? invalid("the request's signal", "left as it is by middleware");
     try {
       const asTask = declaresTasks(request);
       if (!asTask && tool.config.mode === "required") throw tasksRequired();
@@ -128,7 +153,13 @@ export class DurableTasks implements ServerExtension {
       trace: context.parent || context.baggage ? inject("{}", context) : undefined,
     };
     const repeatable = annotations?.readOnlyHint === true || annotations?.idempotentHint === true;
-    const { task, worker } = await this.#store.create(owner, { ...stored, tool: tool.name, repeatable, ttl, pollIntervalMs });
+    const { task, worker } = await this.#store.create(owner, {
+      ...stored,
+      tool: tool.name,
+      repeatable,
+      ttl,
+      pollIntervalMs,
+    });
     if (worker) this.#run(tool, { ...stored, owner, exchanges: [] }, worker);
     return { resultType: "task", ...taskOnWire(task) };
   }

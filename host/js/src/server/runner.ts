@@ -27,11 +27,16 @@ export type Attempt = Pick<Detail, "owner" | "call" | "trace" | "continuation" |
 
 /** Tools reuse keys and tasks must not, so each gets a prefix that a rerun arrives at again. */
 function questionsOf(inputRequests: InputRequests, prefix: string): Question[] {
-  return Object.entries(inputRequests).map(([key, request]) => ({ key: prefix + key, request: JSON.stringify(request) }));
+  return Object.entries(inputRequests).map(([key, request]) => ({
+    key: prefix + key,
+    request: JSON.stringify(request),
+  }));
 }
 
 function responsesOf(answers: (Answer | Exchange)[], prefix: string): Record<string, unknown> {
-  const entries = answers.flatMap(({ key, response }) => (key.startsWith(prefix) && response ? [[key.slice(prefix.length), JSON.parse(response)]] : []));
+  const entries = answers.flatMap(({ key, response }) =>
+    key.startsWith(prefix) && response ? [[key.slice(prefix.length), JSON.parse(response)]] : [],
+  );
   return Object.fromEntries(entries);
 }
 
@@ -43,7 +48,9 @@ export async function runTask(tool: Tool, attempt: Attempt, worker: Worker): Pro
     if (error instanceof StoreError && ["finished", "stale", "not-found", "closed"].includes(error.kind)) return;
     const { code, message, data } = errorOnWire(error);
     const fail = async () => worker.fail(JSON.stringify({ code, message, data }));
-    await fail().catch(() => worker.release(`its error could not be stored: ${message.toWellFormed()}`).catch(() => {}));
+    await fail().catch(() =>
+      worker.release(`its error could not be stored: ${message.toWellFormed()}`).catch(() => {}),
+    );
   }
 }
 

@@ -87,14 +87,24 @@ export async function validated(schema: StandardSchemaWithJSON, value: unknown, 
  * Runs a tool, with the checks that the SDK makes inside a request.
  * @internal
  */
-export async function perform({ name, config, run }: Tool, args: unknown, context: ToolContext): Promise<CallToolResult | InputRequiredResult> {
+export async function perform(
+  { name, config, run }: Tool,
+  args: unknown,
+  context: ToolContext,
+): Promise<CallToolResult | InputRequiredResult> {
   try {
     const result = await run(args, context);
-    if (!(result instanceof Object)) throw new ProtocolError(ProtocolErrorCode.InternalError, `tool ${name} returned no result`);
+    if (!(result instanceof Object))
+      throw new ProtocolError(ProtocolErrorCode.InternalError, `tool ${name} returned no result`);
     if (isInputRequiredResult(result)) return result;
     const { content, structuredContent, isError } = result;
-    if (config.outputSchema && !isError) await validated(config.outputSchema, structuredContent, `the output of ${name}`);
-    return { ...result, content: content ?? (structuredContent === undefined ? [] : [{ type: "text", text: JSON.stringify(structuredContent) }]) };
+    if (config.outputSchema && !isError)
+      await validated(config.outputSchema, structuredContent, `the output of ${name}`);
+    return {
+      ...result,
+      content:
+        content ?? (structuredContent === undefined ? [] : [{ type: "text", text: JSON.stringify(structuredContent) }]),
+    };
   } catch (error) {
     if (error instanceof ProtocolError) throw error;
     return { content: [{ type: "text", text: error instanceof Error ? error.message : String(error) }], isError: true };

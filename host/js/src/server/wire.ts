@@ -32,7 +32,9 @@ export function checkAnswerable(inputRequests: InputRequests, declared: ClientCa
     const capability = method.split("/")[0] as "elicitation" | "sampling" | "roots";
     const byUrl = (params as { mode?: string } | undefined)?.mode === "url";
     if (byUrl ? declared.elicitation?.url : declared[capability]) continue;
-    throw new MissingRequiredClientCapabilityError({ requiredCapabilities: { [capability]: byUrl ? { url: {} } : {} } });
+    throw new MissingRequiredClientCapabilityError({
+      requiredCapabilities: { [capability]: byUrl ? { url: {} } : {} },
+    });
   }
 }
 
@@ -59,15 +61,21 @@ export function taskOnWire(task: Task): Record<string, unknown> {
     ttlMs: task.ttlMs ?? null,
     pollIntervalMs: task.pollIntervalMs,
     ...(outcome !== undefined && { [status === "failed" ? "error" : "result"]: JSON.parse(outcome) }),
-    ...(status === "input_required" && { inputRequests: Object.fromEntries(questions.map(({ key, request }) => [key, JSON.parse(request)])) }),
+    ...(status === "input_required" && {
+      inputRequests: Object.fromEntries(questions.map(({ key, request }) => [key, JSON.parse(request)])),
+    }),
   };
 }
 
 /** What a client may know of an error. The database's own words are for the operator. */
 export function errorOnWire(error: unknown): ProtocolError {
   if (error instanceof ProtocolError) return error;
-  if (!(error instanceof StoreError)) return new ProtocolError(ProtocolErrorCode.InternalError, error instanceof Error ? error.message : String(error));
-  if (["not-found", "invalid", "limit"].includes(error.kind)) return new ProtocolError(ProtocolErrorCode.InvalidParams, error.message);
-  const failure = new ProtocolError(ProtocolErrorCode.InternalError, `the task store failed: ${error.kind}`, { retryable: error.retryable });
+  if (!(error instanceof StoreError))
+    return new ProtocolError(ProtocolErrorCode.InternalError, error instanceof Error ? error.message : String(error));
+  if (["not-found", "invalid", "limit"].includes(error.kind))
+    return new ProtocolError(ProtocolErrorCode.InvalidParams, error.message);
+  const failure = new ProtocolError(ProtocolErrorCode.InternalError, `the task store failed: ${error.kind}`, {
+    retryable: error.retryable,
+  });
   return Object.assign(failure, { cause: error });
 }
