@@ -58,6 +58,7 @@ fn with_variable(arg: Arg) -> Arg {
             .require_equals(true)
             .value_name("BOOL")
             .hide_possible_values(true)
+            .hide_default_value(true)
             .value_parser(BoolishValueParser::new()),
         _ => arg,
     }

@@ -222,3 +222,27 @@ impl KeySet {
         verified.insert(token.into(), Verified { owner, expiry });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_never_fetched_in_the_clear_from_another_machine() {
+        for url in ["https://login.example", "http://localhost:8080", "http://[::1]/realm"] {
+            assert!(secure_url(url).is_ok(), "{url}");
+        }
+        for url in ["http://login.example", "http://localhost.example", "login.example"] {
+            assert!(secure_url(url).is_err(), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_remembered_token_is_forgotten_when_it_expires() {
+        let keys = KeySet { keys: Vec::new(), verified: Mutex::default() };
+        let now = jsonwebtoken::get_current_timestamp();
+        keys.remember("fresh", "ada".into(), now + 600);
+        keys.remember("stale", "ada".into(), now);
+        assert_eq!((keys.recall("fresh"), keys.recall("stale")), (Some("ada".into()), None));
+    }
+}

@@ -1,0 +1,114 @@
+import assert from "node:assert/strict";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } from "@modelcontextprotocol/sdk/client/auth.js";
+import { UnsecuredJWT } from "jose";
+import { cli, on, serve, upstream } from "../cli/program.js";
+import { testSchema } from "../harness/database.js";
+import { tempDir } from "../harness/process.js";
+import { until } from "../harness/wait.js";
+import { audience, issuer, newKey, now } from "./issuer.js";
+
+const file = { after };
+const database = testSchema(file);
+const keys = await Promise.all(["ES256", "ES384", "RS256", "PS256", "EdDSA"].map((alg) => newKey(alg, alg)));
+const login = await issuer(file, { keys });
+const gateway = await serve(file, [...on(database), ...login.flags, ...upstream], { env: { RUST_LOG: "debug" } });
+const list = (headers, to = gateway) => to.as(headers).post("tools/list");
+
+test("a token signed with any listed algorithm is accepted", async () => {
+  for (const key of keys) assert.equal((await list(await login.bearer({}, key))).status, 200, key.alg);
+  assert.equal((await list(await login.bearer({ aud: ["other", audience] }, { ...keys[1], kid: undefined }))).status, 200);
+});
+
+test("a bad token gets 401, with the cause", async () => {
+  const unsigned = new UnsecuredJWT({ iss: login.url, aud: audience, sub: "ada", exp: now() + 600 }).encode();
+  const publicAsSecret = { kid: "RS256", alg: "HS256", privateKey: Buffer.from(keys[2].jwk.n, "base64url") };
+  for (const [headers, cause] of [
+    [await login.bearer({ exp: now() - 120 }), "expired"],
+    [await login.bearer({ nbf: now() + 120 }), "not valid yet"],
+    [await login.bearer({ exp: undefined }), "lacks exp"],
+    [await login.bearer({ aud: undefined }), "lacks exp, iss or aud"],
+    [await login.bearer({ aud: "https://other.example" }), "another audience"],
+    [await login.bearer({ iss: `${login.url}/other` }), "another issuer"],
+    [await login.bearer({ sub: "" }), "no subject"],
+    [await login.bearer({}, await newKey("ES256")), "not signed by a key of the issuer"],
+    [await login.bearer({}, publicAsSecret), "algorithm"],
+    [{ authorization: `Bearer ${unsigned}` }, "not a signed JWT"],
+  ]) {
+    const refusal = await list(headers);
+    assert.equal(refusal.status, 401, cause);
+    assert.match(refusal.headers["www-authenticate"], new RegExp(`error="invalid_token", error_description=".*${cause}`));
+  }
+});
+
+test("a task stays its owner's when the token is refreshed, and no other subject's", async (t) => {
+  const go = join(tempDir(t), "go");
+  const id = await gateway.as(await login.bearer()).create("wait", { file: go });
+  await until("the tool to start", () => existsSync(`${go}.started`));
+  const bob = gateway.as(await login.bearer({ sub: "bob" }));
+  await assert.rejects(bob.get(id), /not found/i);
+  await assert.rejects(bob.rpc("tasks/cancel", { taskId: id }), /not found/i);
+  writeFileSync(go, "");
+  assert.equal(await gateway.as(await login.bearer({ exp: now() + 900 }, keys[2])).text(id), "done");
+  const { stdout } = await cli(["tasks", "show", id, "--json", ...on(database)]);
+  assert.equal(JSON.parse(stdout).owner, `${login.url}#ada`);
+});
+
+test("the token reaches neither the upstream, the database nor the log", async () => {
+  const headers = await login.bearer();
+  const id = await gateway.as(headers).create("reveal");
+  await gateway.as(headers).reaches(id, "completed");
+  const { stdout } = await cli(["tasks", "show", id, "--json", ...on(database)]);
+  assert.match(stdout, /received.*tools\/call/);
+  assert.ok(!(stdout + gateway.child.stderr).includes(headers.authorization.split(".")[2]));
+});
+
+test("the challenge leads to the metadata at the public address, whose name is an allowed host", async () => {
+  const { status, headers } = await list({ host: "mcp.example" });
+  assert.equal(status, 401);
+  assert.equal(headers["www-authenticate"], 'Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"');
+  const metadata = await discoverOAuthProtectedResourceMetadata(gateway.url);
+  assert.deepEqual([metadata.resource, metadata.authorization_servers], [audience, [login.url]]);
+});
+
+test("the official client finds the issuer and scopes, and a token needs them all", async (t) => {
+  const tenant = await issuer(t, { path: "/tenant/", discovery: "/tenant/.well-known/openid-configuration" });
+  const flags = ["--auth-issuer", tenant.url, "--auth-audience", "api://tasks", "--auth-scope", "read,run"];
+  const scoped = await serve(t, [...on(database), ...flags, "--demo"]);
+  const { resourceMetadataUrl, scope } = extractWWWAuthenticateParams(await fetch(scoped.url, { method: "POST" }));
+  const metadata = await discoverOAuthProtectedResourceMetadata(scoped.url, { resourceMetadataUrl });
+  assert.deepEqual([scope, metadata.resource, metadata.authorization_servers], ["read run", scoped.url, [tenant.url]]);
+
+  const attempt = async (claims) => list(await tenant.bearer({ aud: "api://tasks", ...claims }), scoped);
+  assert.equal((await attempt({ scope: "run other read" })).status, 200);
+  assert.equal((await attempt({ scp: ["read", "run"] })).status, 200);
+  const lacking = await attempt({ scope: "read running" });
+  assert.equal(lacking.status, 403);
+  assert.match(lacking.headers["www-authenticate"], /error="insufficient_scope"/);
+});
+
+test("a new key works at once, a withdrawn one stops, and an outage of the issuer is ridden out", async (t) => {
+  const rotating = await issuer(t);
+  const node = await serve(t, [...on(database), ...rotating.flags, "--demo"]);
+  const status = async (headers) => (await list(headers, node)).status;
+  const old = await rotating.bearer();
+  assert.equal(await status(old), 200);
+
+  rotating.keys = [await newKey("second")];
+  const tokens = await Promise.all(Array.from({ length: 10 }, () => rotating.bearer()));
+  assert.deepEqual(await Promise.all(tokens.map(status)), tokens.map(() => 200));
+  assert.ok(rotating.fetches <= 3, `${rotating.fetches} fetches`);
+  assert.equal(await status(old), 401);
+
+  rotating.down = true;
+  assert.equal(await status(await rotating.bearer({}, await newKey("third"))), 503);
+  assert.equal(await status(await rotating.bearer()), 200);
+});
+
+test("an issuer that is misspelt, or has no metadata, stops the start", async () => {
+  const start = async (url) => (await cli(["serve", ...on(database), "--demo", "--auth-issuer", url, "--auth-audience", "a"])).stderr;
+  assert.match(await start(`${login.url}/`), new RegExp(`calls itself "${login.url}"`));
+  assert.match(await start(`${login.url}/missing`), /no metadata.*404/);
+});

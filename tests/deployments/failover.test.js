@@ -1,0 +1,40 @@
+import assert from "node:assert/strict";
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { cli, serve, upstream } from "../cli/program.js";
+import { cluster } from "../harness/cluster.js";
+import { tempDir } from "../harness/process.js";
+import { until } from "../harness/wait.js";
+
+async function set(server, name, value) {
+  await server.sql(`alter system set ${name} = '${value}'`);
+  await server.sql("select pg_reload_conf()");
+  await until(`${name} to apply`, async () => (await server.sql(`show ${name}`))[0][name] === value);
+}
+
+test("connections follow a promotion, and nothing acknowledged is lost", async (t) => {
+  const primary = await cluster(t);
+  const standby = await primary.standby();
+  await set(primary, "synchronous_standby_names", "*");
+  await until("a synchronous standby", async () => (await primary.sql("select from pg_stat_replication where sync_state = 'sync'")).length);
+
+  const hosts = (...servers) => `postgres://postgres@${servers.map(({ port }) => `127.0.0.1:${port}`)}/postgres`;
+  assert.match((await cli(["doctor", "--database-url", hosts(standby)])).stdout, /does not allow writes\n.*name the primary/);
+  const gateway = await serve(t, ["--database-url", hosts(standby, primary), ...upstream]);
+  const file = join(tempDir(t), "go");
+  const running = await gateway.create("wait", { file });
+  await until("the tool to start", () => existsSync(`${file}.started`));
+  const acknowledged = await Promise.all(Array.from({ length: 20 }, () => gateway.create("reveal")));
+
+  // The old primary keeps its sockets open, and answers writes with 25006.
+  await set(primary, "default_transaction_read_only", "on");
+  await standby.promote();
+  writeFileSync(file, "");
+  acknowledged.push(running, await until("a write to the new primary", () => gateway.create("reveal")));
+
+  for (const id of acknowledged) await gateway.reaches(id, "completed");
+  const stored = await standby.sql("select id from mcp_durable_tasks where status = 'completed' and id = any($1)", [acknowledged]);
+  assert.equal(stored.length, acknowledged.length);
+  await until("LISTEN to move", async () => (await standby.sql("select from pg_stat_activity where query like 'LISTEN%'")).length);
+});
