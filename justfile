@@ -51,7 +51,7 @@ test-js *files="tests/!(contract|node_modules)/**/*.test.js": build
 
 # Run the contract suite on every host, without LISTEN, and through PgBouncer
 contract: build
-    scripts/with-postgres scripts/contract CONTRACT_HOST={wasmtime,javascript,pglite} CONTRACT_LISTEN=off CONTRACT_POOLER=on
+    scripts/with-postgres scripts/contract CONTRACT_HOST={wasmtime,javascript,pglite,direct} CONTRACT_LISTEN=off CONTRACT_POOLER=on
 
 # Run the contract suite on the oldest and the newest supported Postgres
 postgres-versions: build

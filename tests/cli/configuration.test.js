@@ -98,7 +98,7 @@ const page = (name) => readFileSync(join(root, "docs", name), "utf8");
 test("the reference lists every option of serve, with the default in its help", async () => {
   const help = (await cli(["serve", "--help"])).stdout.replaceAll(/\n {9,}/g, " ");
   const options = [...help.matchAll(/^ {6}--([\w-]+).*?(?:\[default: (.*)\])?$/gm)].map(([, name, value]) => [name, value ?? ""]);
-  const rows = [...page("configuration.md").matchAll(/^\| `--([\w-]+).*?\|(.*?)\|/gm)];
+  const rows = [...page("configuration.md").split("## Options")[1].matchAll(/^\| `--([\w-]+).*?\|(.*?)\|/gm)];
   assert.ok(options.length > 40);
   assert.deepEqual(rows.map(([, name, value]) => [name, value.replaceAll("`", "").trim()]).sort(), options.sort());
 });
