@@ -76,6 +76,8 @@ test("an error in the file gives the line and key, and never a password", async 
     ['[tool]\na = "auto"\nb = "often"', /line 3, key `b`: .*not a task mode/],
     ['command = "node server.js"', /line 1, key `command`: .*array/],
     ['schema = ["a"]', /line 1, key `schema`: .*array/],
+    ['\ntable = "tasks."', /line 2, key `table`: .*letters, digits/],
+    ['schema\u00a0= "a"', /line 1, key `schema` .*U\+00A0/],
     ['isolate = "maybe"', /line 1, key `isolate`: .*boolean/],
     ['task-mode = "auto"\ntask_mode = "never"', /set twice/],
     ['database-url = "postgres://u:hunter2@127.0.0.1/d', /line 1, key `database-url`: /],

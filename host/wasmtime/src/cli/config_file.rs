@@ -16,13 +16,7 @@ impl ConfigFile {
     pub fn read(path: &Path, options: &[&Arg]) -> Result<Self> {
         let text = std::fs::read_to_string(path)
             .with_context(|| format!("cannot read the config file {}", path.display()))?;
-        let place = |offset: usize| {
-            let number = text[..offset].matches('\n').count();
-            let key = text.lines().nth(number).and_then(|line| line.split_once('='));
-            let key = key.map(|(key, _)| key.trim()).filter(|key| is_bare(key));
-            let key = key.map(|key| format!(", key `{key}`")).unwrap_or_default();
-            format!("{}, line {}{key}", path.display(), number + 1)
-        };
+        let place = |offset| place(path, &text, offset);
         let table = DeTable::parse(&text).map_err(|error| {
             anyhow!("{}: {}", place(error.span().map_or(0, |span| span.start)), error.message())
         })?;
@@ -49,6 +43,22 @@ impl ConfigFile {
             None => option,
         }
     }
+}
+
+/// The file, line and key at `offset`.
+fn place(path: &Path, text: &str, offset: usize) -> String {
+    let index = text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    let line = text.lines().nth(index).unwrap_or_default();
+    let mut place = format!("{}, line {}", path.display(), index + 1);
+    if let Some(key) = line.split_once('=').map(|it| it.0.trim()).filter(|key| is_bare(key)) {
+        place += &format!(", key `{key}`");
+    }
+    // Text pasted from a page or a chat brings look-alikes of spaces and quotes.
+    let is_look_alike = |c: &char| !c.is_ascii() && c.is_whitespace() || "“”‘’".contains(*c);
+    if let Some(odd) = line.chars().find(is_look_alike) {
+        place += &format!(" (it has U+{:04X}, which is not a plain space or quote)", odd as u32);
+    }
+    place
 }
 
 fn is_bare(key: &str) -> bool {
@@ -110,13 +120,25 @@ fn check(option: &Arg, text: &str) -> Result<()> {
     let alone = alone.value_delimiter(option.get_value_delimiter());
     let arguments = [String::new(), format!("--{name}={text}")];
     let Err(error) = Command::new("").arg(alone).try_get_matches_from(arguments) else {
-        return Ok(());
+        return check_name(&name, text);
     };
     let cause = error.source().map(ToString::to_string).unwrap_or_else(|| {
         let message = error.to_string();
         message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
     });
     bail!("{cause}")
+}
+
+/// The rules for names in Postgres are the component's, so it is asked.
+fn check_name(option: &str, name: &str) -> Result<()> {
+    let mut config = mcp_durable::Config::default();
+    match option {
+        "schema" => config.schema = Some(name.into()),
+        "table" => config.table = Some(name.into()),
+        "channel" => config.channel = Some(name.into()),
+        _ => return Ok(()),
+    }
+    Ok(config.schema_sql().map(drop)?)
 }
 
 /// A relative path starts at the file's folder, wherever the program is run from.
