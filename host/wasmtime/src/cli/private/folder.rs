@@ -79,6 +79,7 @@ impl Folder {
         let mut command = Command::new(program);
         // Its own group keeps a Ctrl-C from stopping it before the last writes are made.
         command.env_clear().env("LC_ALL", "C").current_dir("/").process_group(0);
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
         if let Some((user, group)) = self.account {
             command.uid(user).gid(group);
         }
