@@ -5,7 +5,7 @@ import { testSchema } from "../harness/database.js";
 
 const file = { after };
 const database = [...on(testSchema(file)), "--demo"];
-const status = async (gateway, headers, how) => (await gateway.as(headers, how).post("tools/list")).status;
+const status = async (gateway, headers, how) => (await gateway.as(headers, how).open("tools/list")).status;
 const [open, proxied] = await Promise.all([
   serve(file, database),
   serve(file, [...database, "--auth-header", "X-Owner", "--allow-host", "MCP.example:443", "--allow-origin", "https://app.example/"]),
@@ -35,7 +35,7 @@ test("an unsafe or half-made set-up is refused", async () => {
 });
 
 test("without authentication there is one owner, whom no header can name", async () => {
-  const id = await open.create("echo", { text: "local" });
+  const id = await open.start("echo", { text: "local" });
   assert.equal(await open.as({ "x-owner": "bob" }).text(id), "local");
   await assert.rejects(proxied.as({ "x-owner": "local" }).get(id), /not found/i);
   assert.equal(await status(proxied, { "x-owner": "(local)" }), 403);
@@ -70,9 +70,9 @@ test("a page of an allowed origin can make its call and read the reply", async (
   const origin = "https://app.example";
   const preflight = (origin) => send(proxied.url, { method: "OPTIONS", headers: { origin, "access-control-request-headers": "mcp-method" } });
   const { status, headers } = await preflight(origin);
-  assert.deepEqual([status, headers["access-control-allow-origin"], headers["access-control-allow-headers"]], [204, origin, "mcp-method"]);
-  const reply = await proxied.as({ origin, "x-owner": "ada" }).post("tools/list");
-  assert.deepEqual([reply.status, reply.headers["access-control-allow-origin"]], [200, origin]);
+  assert.deepEqual([status, headers.get("access-control-allow-origin"), headers.get("access-control-allow-headers")], [204, origin, "mcp-method"]);
+  const reply = await proxied.as({ origin, "x-owner": "ada" }).open("tools/list");
+  assert.deepEqual([reply.status, reply.headers.get("access-control-allow-origin")], [200, origin]);
   const refused = await preflight("https://other.example");
-  assert.deepEqual([refused.status, refused.headers["access-control-allow-origin"]], [403, undefined]);
+  assert.deepEqual([refused.status, refused.headers.get("access-control-allow-origin")], [403, null]);
 });

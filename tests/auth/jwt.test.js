@@ -1,13 +1,9 @@
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { after, test } from "node:test";
 import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } from "@modelcontextprotocol/sdk/client/auth.js";
 import { UnsecuredJWT } from "jose";
 import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
-import { tempDir } from "../harness/process.js";
-import { until } from "../harness/wait.js";
 import { audience, issuer, newKey, now } from "./issuer.js";
 
 const file = { after };
@@ -15,7 +11,7 @@ const database = testSchema(file);
 const keys = await Promise.all(["ES256", "ES384", "RS256", "PS256", "EdDSA"].map((alg) => newKey(alg, alg)));
 const login = await issuer(file, { keys });
 const gateway = await serve(file, [...on(database), ...login.flags, ...upstream], { env: { RUST_LOG: "debug" } });
-const list = (headers, to = gateway) => to.as(headers).post("tools/list");
+const list = (headers, to = gateway) => to.as(headers).open("tools/list");
 
 test("a token signed with any listed algorithm is accepted", async () => {
   for (const key of keys) assert.equal((await list(await login.bearer({}, key))).status, 200, key.alg);
@@ -39,18 +35,16 @@ test("a bad token gets 401, with the cause", async () => {
   ]) {
     const refusal = await list(headers);
     assert.equal(refusal.status, 401, cause);
-    assert.match(refusal.headers["www-authenticate"], new RegExp(`error="invalid_token", error_description=".*${cause}`));
+    assert.match(refusal.headers.get("www-authenticate"), new RegExp(`error="invalid_token", error_description=".*${cause}`));
   }
 });
 
 test("a task stays its owner's when the token is refreshed, and no other subject's", async (t) => {
-  const go = join(tempDir(t), "go");
-  const id = await gateway.as(await login.bearer()).create("wait", { file: go });
-  await until("the tool to start", () => existsSync(`${go}.started`));
+  const { id, finish } = await gateway.as(await login.bearer()).waiting(t);
   const bob = gateway.as(await login.bearer({ sub: "bob" }));
   await assert.rejects(bob.get(id), /not found/i);
-  await assert.rejects(bob.rpc("tasks/cancel", { taskId: id }), /not found/i);
-  writeFileSync(go, "");
+  await assert.rejects(bob.cancel(id), /not found/i);
+  finish();
   assert.equal(await gateway.as(await login.bearer({ exp: now() + 900 }, keys[2])).text(id), "done");
   const { stdout } = await cli(["tasks", "show", id, "--json", ...on(database)]);
   assert.equal(JSON.parse(stdout).owner, `${login.url}#ada`);
@@ -58,8 +52,8 @@ test("a task stays its owner's when the token is refreshed, and no other subject
 
 test("the token reaches neither the upstream, the database nor the log", async () => {
   const headers = await login.bearer();
-  const id = await gateway.as(headers).create("reveal");
-  await gateway.as(headers).reaches(id, "completed");
+  const id = await gateway.as(headers).start("reveal");
+  await gateway.as(headers).reach(id, "completed");
   const { stdout } = await cli(["tasks", "show", id, "--json", ...on(database)]);
   assert.match(stdout, /received.*tools\/call/);
   assert.ok(!(stdout + gateway.child.stderr).includes(headers.authorization.split(".")[2]));
@@ -68,7 +62,7 @@ test("the token reaches neither the upstream, the database nor the log", async (
 test("the challenge leads to the metadata at the public address, whose name is an allowed host", async () => {
   const { status, headers } = await list({ host: "mcp.example" });
   assert.equal(status, 401);
-  assert.equal(headers["www-authenticate"], 'Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"');
+  assert.equal(headers.get("www-authenticate"), 'Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"');
   const metadata = await discoverOAuthProtectedResourceMetadata(gateway.url);
   assert.deepEqual([metadata.resource, metadata.authorization_servers], [audience, [login.url]]);
 });
@@ -86,7 +80,7 @@ test("the official client finds the issuer and scopes, and a token needs them al
   assert.equal((await attempt({ scp: ["read", "run"] })).status, 200);
   const lacking = await attempt({ scope: "read running" });
   assert.equal(lacking.status, 403);
-  assert.match(lacking.headers["www-authenticate"], /error="insufficient_scope"/);
+  assert.match(lacking.headers.get("www-authenticate"), /error="insufficient_scope"/);
 });
 
 test("a new key works at once, a withdrawn one stops, and an outage of the issuer is ridden out", async (t) => {

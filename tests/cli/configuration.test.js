@@ -46,19 +46,19 @@ test("a file sets the command, tables, lists and limits", async (t) => {
      GREETING = "a=b, c"`,
   );
   const gateway = (await serve(t, file)).as({ host: "two.example" });
-  const direct = await gateway.rpc("tools/call", { name: "reveal" });
+  const direct = await gateway.request("tools/call", { name: "reveal" });
   assert.equal(JSON.parse(direct.content[0].text).env.GREETING, "a=b, c");
   const wait = { file: join(tempDir(t), "go") };
-  const { ttlMs, pollIntervalMs } = await gateway.get(await gateway.create("wait", wait));
+  const { ttlMs, pollIntervalMs } = await gateway.get(await gateway.start("wait", wait));
   assert.deepEqual({ ttlMs, pollIntervalMs }, { ttlMs: 5_400_000, pollIntervalMs: 250 });
-  await assert.rejects(gateway.create("wait", wait), /running/);
-  await assert.rejects(gateway.create("reveal", { text: "x".repeat(3000) }), /2048/);
+  await assert.rejects(gateway.start("wait", wait), /running/);
+  await assert.rejects(gateway.start("reveal", { text: "x".repeat(3000) }), /2048/);
 });
 
 test("of options that exclude each other, the higher layer wins", async (t) => {
   const file = config(t, 'stdio = true\ncommand = ["false"]\ndata-dir = "unused"');
   const gateway = await serve(t, [...file, ...on(testSchema(t)), "--demo"]);
-  assert.equal(await gateway.call("echo", { text: "over HTTP" }), "over HTTP");
+  assert.equal(await gateway.run("echo", { text: "over HTTP" }), "over HTTP");
 });
 
 test("a relative path starts at the file, and beats DATABASE_URL", async (t) => {
@@ -78,6 +78,7 @@ test("an error in the file gives the line and key, and never a password", async 
     ['schema = ["a"]', /line 1, key `schema`: .*array/],
     ['\ntable = "tasks."', /line 2, key `table`: .*letters, digits/],
     ['schema\u00a0= "a"', /line 1, key `schema` .*U\+00A0/],
+    ['[cache]\n"tools/call" = "5m"', /line 2: .*tools\/call cannot be cached/],
     ['isolate = "maybe"', /line 1, key `isolate`: .*boolean/],
     ['task-mode = "auto"\ntask_mode = "never"', /set twice/],
     ['database-url = "postgres://u:hunter2@127.0.0.1/d', /line 1, key `database-url`: /],

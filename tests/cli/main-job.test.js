@@ -1,18 +1,16 @@
 // Also run against installed programs, by scripts/install-check.
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { test } from "node:test";
 import { testSchema } from "../harness/database.js";
-import { root, succeed } from "../harness/process.js";
+import { everything } from "../harness/gateway.js";
+import { succeed } from "../harness/process.js";
 import { on, serve } from "./program.js";
 
-const everything = join(root, "tests/node_modules/@modelcontextprotocol/server-everything/dist/index.js");
-
 test("a published server's result is a task that outlives the gateway", async (t) => {
-  const args = [...on(testSchema(t)), "--", process.execPath, everything];
+  const args = [...on(testSchema(t)), "--", ...everything()];
   const first = await serve(t, args);
-  const id = await first.create("echo", { message: "kept" });
-  await first.reaches(id, "completed");
+  const id = await first.start("echo", { message: "kept" });
+  await first.reach(id, "completed");
   assert.equal((await first.child.stop()).code, 0);
   assert.equal(await (await serve(t, args)).text(id), "Echo: kept");
 });

@@ -1,9 +1,7 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { after, describe, test } from "node:test";
 import { testSchema } from "../harness/database.js";
-import { succeed, tempDir } from "../harness/process.js";
+import { succeed } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { cli, on, serve, upstream } from "./program.js";
 
@@ -17,17 +15,10 @@ describe("tasks", async () => {
   const tasks = (...args) => cli(["tasks", ...args, ...on(database)]);
   const ids = async (...filter) => (await json(database, "tasks", "list", ...filter)).tasks.map(({ id }) => id);
 
-  async function running(t, owner) {
-    const file = join(tempDir(t), "go");
-    const id = await owner.create("wait", { file });
-    await until("the tool to start", () => existsSync(`${file}.started`));
-    return { id, stopped: () => until("the tool to stop", () => existsSync(`${file}.stopped`)) };
-  }
-
   test("list filters and pages, newest first", async (t) => {
-    const done = await ada.create("reveal");
-    await ada.reaches(done, "completed");
-    const { id: working } = await running(t, bob);
+    const done = await ada.start("reveal");
+    await ada.reach(done, "completed");
+    const { id: working } = await bob.waiting(t);
     assert.deepEqual(await ids(), [working, done]);
     assert.deepEqual(await ids("--owner", "ada"), [done]);
     assert.deepEqual(await ids("--status", "working"), [working]);
@@ -40,7 +31,7 @@ describe("tasks", async () => {
   });
 
   test("cancel stops the tool, and leaves a finished task as it is", async (t) => {
-    const { id, stopped } = await running(t, ada);
+    const { id, stopped } = await ada.waiting(t);
     assert.equal((await tasks("cancel", id)).stdout, `Task ${id} is cancelled.\n`);
     await stopped();
     const [done] = await ids("--status", "completed");
@@ -48,7 +39,7 @@ describe("tasks", async () => {
   });
 
   test("delete stops the tool and removes the task", async (t) => {
-    const { id, stopped } = await running(t, ada);
+    const { id, stopped } = await ada.waiting(t);
     assert.equal((await tasks("delete", id)).code, 0);
     await stopped();
     const gone = await tasks("show", id);
@@ -57,8 +48,8 @@ describe("tasks", async () => {
 
   test("show keeps a user's text from acting on the terminal, and --json keeps its meaning", async () => {
     const note = "\u009b2J \u202e \u007f \u001b[0m";
-    const id = await ada.create("reveal", { note });
-    await ada.reaches(id, "completed");
+    const id = await ada.start("reveal", { note });
+    await ada.reach(id, "completed");
     const [table, raw] = [(await tasks("show", id)).stdout, (await tasks("show", id, "--json")).stdout];
     assert.match(table, /^owner +ada$/m);
     assert.match(table, /^outcome .*bytes; --json has all\)$/m);
@@ -81,7 +72,7 @@ test("only migrate makes the schema, and may be run again", async (t) => {
 test("sweep deletes what a node with --no-sweep has left", async (t) => {
   const database = testSchema(t);
   const gateway = await serve(t, [...on(database), "--demo", "--no-sweep", "--lease", "500ms", "--ttl", "300ms"]);
-  await gateway.create("echo", { text: "brief" });
+  await gateway.start("echo", { text: "brief" });
   await until("the task to be discarded", async () => (await json(database, "tasks", "list")).tasks.length === 0);
   assert.equal((await cli(["sweep", ...on(database)])).stdout, "Deleted 1 discarded task.\n");
   assert.deepEqual(await database.sql(`select from ${database.table}`), []);

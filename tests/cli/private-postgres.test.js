@@ -39,13 +39,13 @@ describe("the private Postgres", { concurrency: 2 }, () => {
     const folder = join(tempDir(t), "a long name, with a comma ".repeat(4));
     const args = ["--demo", "--data-dir", folder, ...using(t, folder)];
     const [one, two] = await Promise.all([serve(t, args), serve(t, args)]);
-    const id = await one.create("echo", { text: "kept" });
+    const id = await one.start("echo", { text: "kept" });
     assert.equal(await two.text(id), "kept");
 
     await one.child.stop();
     assert.equal((await two.get(id)).status, "completed");
     process.kill(postmaster(folder), "SIGKILL");
-    assert.equal(await until("a new server", () => two.call("echo", { text: "again" })), "again");
+    assert.equal(await until("a new server", () => two.run("echo", { text: "again" })), "again");
 
     await two.child.stop("SIGKILL");
     const three = await serve(t, args);
@@ -68,7 +68,7 @@ describe("the private Postgres", { concurrency: 2 }, () => {
     const env = { ...user.env, PATH: `${postgresBin()}:/usr/bin:/bin`, PGPORT: "1", PGSSLMODE: "verify-full" };
     assert.match((await cli(["tasks", "list"], { ...user, env })).stderr, /there is no database in/);
     const gateway = await serve(t, ["--demo"], { ...user, env });
-    const id = await gateway.create("echo", { text: "mine" });
+    const id = await gateway.start("echo", { text: "mine" });
 
     assert.equal(statSync(join(folder, "postgres")).mode & 0o777, 0o700);
     const tcpAddress = readFileSync(pidFile(folder), "utf8").split("\n")[5];

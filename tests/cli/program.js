@@ -1,7 +1,9 @@
-// Runs the program as an operator would, and speaks just enough MCP to see what it did.
+// Runs the program as an operator would, with every flag and variable in the test's hands.
+import { existsSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
-import { built, run, start } from "../harness/process.js";
+import { Client, text } from "../harness/gateway.js";
+import { built, run, start, tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 
 /** The developer's own settings must not reach the program. */
@@ -27,51 +29,47 @@ export async function serve(t, args, options = {}) {
   const env = { MCP_DURABLE_LISTEN: "127.0.0.1:0", MCP_DURABLE_TASK_MODE: "always", ...options.env };
   const child = launch(t, args, { ...options, env });
   const [url] = await child.waitFor(/http:\/\/[^\s"]+\/mcp/, 90_000);
-  return Object.assign(client(url), { child, as: (headers, how) => client(url, headers, how) });
+  return Object.assign(new Caller(url), { child });
 }
 
-/** Unlike `fetch`, this can set Host and the source address. */
+/** Like `fetch`, but it can set Host and the source address, and repeat a header. */
 export function send(url, { body, ...options } = {}) {
   return new Promise((resolve, reject) => {
     const sent = request(url, { agent: false, ...options }, async (response) => {
-      const text = Buffer.concat(await response.toArray()).toString();
-      const last = text.match(/^(?:data: ?)?(\{.*)$/gm)?.at(-1).replace(/^data: ?/, "");
-      resolve({ status: response.statusCode, headers: response.headers, ...(last && { body: JSON.parse(last) }) });
+      const content = Buffer.concat(await response.toArray());
+      resolve(new Response(content.length > 0 ? content : null, { status: response.statusCode, headers: response.headers }));
     });
     sent.on("error", reject).end(body);
   });
 }
 
-function client(url, extraHeaders, how) {
-  const post = (method, params = {}) => {
-    const name = params.name ?? params.taskId;
-    const headers = {
-      "content-type": "application/json",
-      accept: "application/json, text/event-stream",
-      "mcp-protocol-version": "2026-07-28",
-      "mcp-method": method,
-      ...(name && { "mcp-name": name }),
-      ...extraHeaders,
-    };
-    const _meta = {
-      "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-      "io.modelcontextprotocol/clientCapabilities": { extensions: { "io.modelcontextprotocol/tasks": {} } },
-    };
-    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params: { ...params, _meta } });
-    return send(url, { method: "POST", headers, body, ...how });
-  };
-  const rpc = async (method, params) => {
-    const { body } = await post(method, params);
-    if (body.error) throw Object.assign(new Error(body.error.message), body.error);
-    return body.result;
-  };
-  const get = (taskId) => rpc("tasks/get", { taskId });
-  const create = async (name, args = {}) => (await rpc("tools/call", { name, arguments: args })).taskId;
-  const reaches = (taskId, status) =>
-    until(`the task to be ${status}`, async () => {
-      const task = await get(taskId);
-      return task.status === status && task;
-    });
-  const text = async (taskId) => (await reaches(taskId, "completed")).result.content[0].text;
-  return { url, post, rpc, get, create, reaches, text, call: async (name, args) => text(await create(name, args)) };
+class Caller extends Client {
+  /** The same gateway, with other headers or socket options. */
+  as(headers, socket) {
+    return Object.assign(new Caller(this.url, { headers }), { socket });
+  }
+
+  post(body, mirrored) {
+    const all = { "content-type": "application/json", accept: "application/json, text/event-stream", ...this.headers, ...mirrored };
+    const headers = Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
+    return send(this.url, { method: "POST", headers, body, ...this.socket });
+  }
+
+  async text(id) {
+    return text(await this.result(id));
+  }
+
+  /** Runs a tool as a task, and gives its text. */
+  async run(name, args) {
+    return this.text(await this.start(name, args));
+  }
+
+  /** Starts `wait` of upstream.js, and returns once the tool is running. */
+  async waiting(t) {
+    const file = join(tempDir(t), "go");
+    const id = await this.start("wait", { file });
+    const reaches = (state) => until(`the tool to be ${state}`, () => existsSync(`${file}.${state}`));
+    await reaches("started");
+    return { id, finish: () => writeFileSync(file, ""), stopped: () => reaches("stopped") };
+  }
 }

@@ -1,10 +1,7 @@
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { testSchema } from "../harness/database.js";
-import { freePort, tempDir } from "../harness/process.js";
-import { until } from "../harness/wait.js";
+import { freePort } from "../harness/process.js";
 import { cli, launch, on, serve, upstream } from "./program.js";
 
 test("a mistake is refused by name", async (t) => {
@@ -43,7 +40,7 @@ test("the database URL and the keys reach neither the upstream nor the log", asy
   const env = { TASKS_URL: url.href, DATABASE_URL: url.href, MCP_DURABLE_KEYS: key, COPY: key, OTHER: "kept" };
   const args = [...on({ ...database, url: url.href }), ...upstream];
   const gateway = await serve(t, args, { env: { ...env, RUST_LOG: "debug" } });
-  const seen = await gateway.call("reveal");
+  const seen = await gateway.run("reveal");
   assert.equal(JSON.parse(seen).env.OTHER, "kept");
   for (const secret of [`:${url.password}@`, key]) assert.ok(!(seen + gateway.child.stderr).includes(secret), secret);
 });
@@ -56,22 +53,20 @@ test("with JSON logs every line is JSON", async (t) => {
 });
 
 async function busy(t, database) {
-  const file = join(tempDir(t), "go");
   const gateway = await serve(t, [...on(database), "--grace", "1h", ...upstream]);
-  const { pid } = JSON.parse(await gateway.call("reveal"));
-  const id = await gateway.create("wait", { file });
-  await until("the tool to start", () => existsSync(`${file}.started`));
+  const { pid } = JSON.parse(await gateway.run("reveal"));
+  const { id, finish } = await gateway.waiting(t);
   const status = async () => JSON.parse((await cli(["tasks", "show", id, "--json", ...on(database)])).stdout).status;
-  return { child: gateway.child, file, pid, status };
+  return { child: gateway.child, finish, pid, status };
 }
 
 for (const signal of ["SIGTERM", "SIGINT"]) {
   test(`${signal} lets a running tool finish, and leaves no process`, async (t) => {
-    const { child, file, pid, status } = await busy(t, testSchema(t));
+    const { child, finish, pid, status } = await busy(t, testSchema(t));
     // A terminal signals the whole group.
     process.kill(-child.pid, signal);
     await child.waitFor(/stopping/);
-    writeFileSync(file, "");
+    finish();
     assert.equal((await child.exited).code, 0);
     assert.equal(await status(), "completed");
     assert.throws(() => process.kill(pid, 0), { code: "ESRCH" });

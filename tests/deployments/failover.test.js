@@ -1,10 +1,7 @@
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { cli, serve, upstream } from "../cli/program.js";
 import { cluster } from "../harness/cluster.js";
-import { tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 
 async function set(server, name, value) {
@@ -22,18 +19,16 @@ test("connections follow a promotion, and nothing acknowledged is lost", async (
   const hosts = (...servers) => `postgres://postgres@${servers.map(({ port }) => `127.0.0.1:${port}`)}/postgres`;
   assert.match((await cli(["doctor", "--database-url", hosts(standby)])).stdout, /does not allow writes\n.*name the primary/);
   const gateway = await serve(t, ["--database-url", hosts(standby, primary), ...upstream]);
-  const file = join(tempDir(t), "go");
-  const running = await gateway.create("wait", { file });
-  await until("the tool to start", () => existsSync(`${file}.started`));
-  const acknowledged = await Promise.all(Array.from({ length: 20 }, () => gateway.create("reveal")));
+  const { id: running, finish } = await gateway.waiting(t);
+  const acknowledged = await Promise.all(Array.from({ length: 20 }, () => gateway.start("reveal")));
 
   // The old primary keeps its sockets open, and answers writes with 25006.
   await set(primary, "default_transaction_read_only", "on");
   await standby.promote();
-  writeFileSync(file, "");
-  acknowledged.push(running, await until("a write to the new primary", () => gateway.create("reveal")));
+  finish();
+  acknowledged.push(running, await until("a write to the new primary", () => gateway.start("reveal")));
 
-  for (const id of acknowledged) await gateway.reaches(id, "completed");
+  for (const id of acknowledged) await gateway.reach(id, "completed");
   const stored = await standby.sql("select id from mcp_durable_tasks where status = 'completed' and id = any($1)", [acknowledged]);
   assert.equal(stored.length, acknowledged.length);
   await until("LISTEN to move", async () => (await standby.sql("select from pg_stat_activity where query like 'LISTEN%'")).length);

@@ -1,20 +1,14 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
 import { pgbouncer } from "../harness/pgbouncer.js";
-import { tempDir } from "../harness/process.js";
-import { until } from "../harness/wait.js";
 
 async function cancelCrossesNodes(t, args) {
   const [one, two] = await Promise.all([1, 2].map(() => serve(t, [...args, ...upstream])));
-  const file = join(tempDir(t), "go");
-  const id = await one.create("wait", { file });
-  await until("the tool to start", () => existsSync(`${file}.started`));
-  await two.rpc("tasks/cancel", { taskId: id });
-  await until("the tool to stop", () => existsSync(`${file}.stopped`));
+  const { id, stopped } = await one.waiting(t);
+  await two.cancel(id);
+  await stopped();
   assert.equal((await one.get(id)).status, "cancelled");
 }
 

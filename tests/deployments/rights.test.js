@@ -22,6 +22,6 @@ test("a role with no DDL rights runs on the printed schema, with the grants that
   assert.equal((await cli(["doctor", ...args])).code, 0);
 
   const gateway = await serve(t, ["--demo", "--no-migrate", ...args]);
-  assert.equal(await gateway.call("echo", { text: "allowed" }), "allowed");
+  assert.equal(await gateway.run("echo", { text: "allowed" }), "allowed");
   for (const command of [["keys", "rotate"], ["sweep"]]) assert.equal((await cli([...command, ...args])).code, 0);
 });

@@ -76,7 +76,7 @@ test("a password comes from ~/.pgpass", async (t) => {
 
 test("tasks and notifications work over verified TLS", async (t) => {
   const target = ["--database-url", url(`sslmode=verify-full&${ours}&channel_binding=require`, app)];
-  assert.equal(await (await serve(t, [...target, "--demo"])).call("echo", { text: "private" }), "private");
+  assert.equal(await (await serve(t, [...target, "--demo"])).run("echo", { text: "private" }), "private");
   assert.match((await cli(["doctor", ...target])).stdout, /^ok +listen/m);
 });
 

@@ -109,6 +109,14 @@ fn scalar(value: &DeValue) -> Result<String> {
             i64::from_str_radix(number.as_str(), number.radix())?.to_string()
         }
         DeValue::Float(number) => number.as_str().to_owned(),
+        // A cache policy, spelt out.
+        DeValue::Table(fields)
+            if fields.keys().all(|key| matches!(&**key.get_ref(), "ttl" | "scope")) =>
+        {
+            let words =
+                ["ttl", "scope"].iter().filter_map(|key| value.get(key)?.get_ref().as_str());
+            words.collect::<Vec<_>>().join(" ")
+        }
         other => bail!("expected a string, a number or a boolean, not this {}", other.type_str()),
     })
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 use clap::{Args, ValueHint};
 use http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
+use mcp_durable::cache::Policy;
 use mcp_durable::postgres::Target;
 use mcp_durable::server::TaskMode;
 use mcp_durable::server::telemetry::LogFormat;
@@ -108,6 +109,9 @@ pub struct UpstreamOptions {
     /// Give each concurrent call its own COMMAND process
     #[arg(long)]
     pub isolate: bool,
+    /// A method's cache policy: preset, no-cache, or a TTL and scope such as "5m public"; repeatable
+    #[arg(long, value_name = "METHOD=POLICY", value_delimiter = ',', value_parser = values::cache_policy)]
+    pub cache: Vec<(String, Policy)>,
     /// How long the upstream may take to start [default: 60s]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub start_timeout: Option<Duration>,

@@ -13,6 +13,7 @@ use clap::{Arg, Command};
 use http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
 use mcp_durable::Ttl;
+use mcp_durable::cache::{self, Policy, Scope};
 use mcp_durable::postgres::Target;
 use url::Url;
 
@@ -109,6 +110,27 @@ pub fn pair<T: FromStr<Err: Display>>(text: &str) -> Parsed<(String, T)> {
         }
         _ => Err("give a name, `=` and a value".into()),
     }
+}
+
+/// A method, `=`, and `preset`, `no-cache`, or a duration that is private unless `public` follows.
+pub fn cache_policy(text: &str) -> Parsed<(String, Policy)> {
+    let (method, policy) = pair::<String>(text)?;
+    let preset = cache::preset(&method).filter(|_| method != "no-cache");
+    let preset = preset.ok_or_else(|| format!("the results of {method} cannot be cached"))?;
+    let policy = match policy.trim() {
+        "preset" => preset,
+        "no-cache" => Policy::NO_CACHE,
+        custom => {
+            let (ttl, scope) = match custom.rsplit_once(' ') {
+                Some((ttl, "public")) => (ttl, Scope::Public),
+                Some((ttl, "private")) => (ttl, Scope::Private),
+                _ => (custom, Scope::Private),
+            };
+            let forms = r#"give preset, no-cache, or a TTL and scope such as "5m public""#;
+            Policy { ttl: duration(ttl).map_err(|_| forms)?, scope }
+        }
+    };
+    Ok((method, policy))
 }
 
 pub fn header(text: &str) -> Parsed<(HeaderName, HeaderValue)> {

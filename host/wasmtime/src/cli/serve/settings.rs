@@ -33,6 +33,7 @@ impl ServeOptions {
         let mut options = Options::new(upstream);
         options.upstream_env =
             given.upstream_env.iter().map(|(name, value)| (name.into(), value.clone())).collect();
+        options.cache = given.cache.iter().cloned().collect();
         options.isolate = given.isolate;
         options.service = node.service.clone();
         options.tool_modes = tasks.tool.iter().cloned().collect();
