@@ -61,7 +61,9 @@ pub fn init(format: LogFormat) -> Result<Guard, SetupError> {
     };
     let levels =
         EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).from_env()?;
-    let logs = lines.with_filter(levels.and(filter_fn(|it| it.target() != SPAN_TARGET)));
+    // Without a hint of its own here, an absent span layer would set the process's level to off.
+    let not_spans = filter_fn(|it| it.target() != SPAN_TARGET).with_max_level_hint(Level::TRACE);
+    let logs = lines.with_filter(levels.and(not_spans));
 
     let provider = is_export_wanted()?.then(provider).transpose()?;
     let spans = provider.as_ref().map(|provider| {
