@@ -31,10 +31,6 @@ pub fn text(bytes: Vec<u8>) -> Result<Json, RpcError> {
 }
 
 impl Message {
-    pub fn parse(bytes: Vec<u8>) -> Result<Self, Malformed> {
-        Self::read(&text(bytes)?)
-    }
-
     pub fn read(text: &Json) -> Result<Self, Malformed> {
         let mut envelope = text.parse().map_err(|error| not_an_object(text, &error))?;
         let has_id = envelope.count("id") > 0;
