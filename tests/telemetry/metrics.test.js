@@ -1,0 +1,49 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { accept, fixture, gateways } from "../harness/gateway.js";
+import { until } from "../harness/wait.js";
+
+const SAMPLE = /^mcp_durable_(\w+(?:\{(?:\w+="(?:[^"\\\n]|\\["\\n])*",?)*\})?) ([\d.e+-]+)$/;
+
+async function scrape(node) {
+  const response = await fetch(new URL("/metrics", node.url));
+  assert.match(response.headers.get("content-type"), /^application\/openmetrics-text/);
+  const lines = (await response.text()).trim().split("\n");
+  assert.equal(lines.at(-1), "# EOF");
+  const samples = lines.filter((line) => !line.startsWith("#")).map((line) => line.match(SAMPLE) ?? assert.fail(`not a sample: ${line}`));
+  return Object.fromEntries(samples.map(([, name, value]) => [name, Number(value)]));
+}
+
+const reaches = (node, name, value) =>
+  until(`${name} to be ${value}`, async () => (assert.equal((await scrape(node))[name], value), true), { interval: 100, timeout: 30_000 });
+
+test("with tracing off, metrics count tools, tasks, batches, wake-ups and rescues", async (t) => {
+  // An older upstream's question keeps its task held, so a worker waits for the answer.
+  const [a, b] = await gateways(t, 2, { upstream: fixture("--revision", "2025-11-25"), flags: ["--task-mode", "always", "--lease", "2s"] });
+  const client = a.client();
+  await reaches(a, "listener_up", 1);
+  const asked = await client.start("ask");
+  await b.client().answer(asked, accept({ name: "Ada" }));
+  await client.result(asked);
+  await client.reach(await client.start("fail", { code: -32000, message: "no" }), "failed");
+  await client.reach(await client.start('odd"} 1'), "failed");
+
+  await reaches(a, 'tasks{status="failed"}', 2);
+  const metrics = await scrape(a);
+  const expected = {
+    'tasks{status="completed"}': 1,
+    'tasks{status="working"}': 0,
+    'tool_duration_seconds_count{tool="ask"}': 1,
+    'tool_errors_total{tool="fail",error_type="-32000"}': 1,
+    'tool_errors_total{tool="(unknown)",error_type="-32602"}': 1,
+    'batch_size_sum{statement="create"}': 3,
+    'statement_duration_seconds_count{statement="create"}': 3,
+    rescued_tasks_total: 0,
+  };
+  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((name) => [name, metrics[name]])), expected);
+  assert.ok(metrics.wake_delay_seconds_count >= 1);
+
+  await client.start("wait", { ms: 600_000 });
+  await a.child.kill();
+  await reaches(b, "rescued_tasks_total", 1);
+});
