@@ -26,7 +26,18 @@ pub struct Turn<'a> {
     bell: Option<Rc<Bell>>,
 }
 
+/// Long enough for an ordinary commit.
+const READ_WAIT_MS: u64 = 50;
+
 impl Call {
+    /// Waits briefly for this node's writes to a task. A read that overtook them would only send its
+    /// client away to poll again.
+    pub async fn after_writes(&self, task: TaskId) {
+        if self.node.turns.0.borrow().contains_key(&task) {
+            Box::pin(self.node.runtime.timeout(READ_WAIT_MS, self.turn(task))).await;
+        }
+    }
+
     pub async fn turn(&self, task: TaskId) -> Result<Turn<'_>> {
         let node = &*self.node;
         let bell = match node.turns.0.borrow_mut().entry(task) {

@@ -20,7 +20,9 @@ impl Owned {
 
 impl Call {
     pub async fn get(&self, owned: &Owned) -> Result<Task> {
-        let mut state = self.read(owned.id()?, Some(&owned.owner)).await?;
+        let id = owned.id()?;
+        self.after_writes(id).await;
+        let mut state = self.read(id, Some(&owned.owner)).await?;
         if state.waiting_for.is_some() {
             Box::pin(self.explain_wait(&mut state)).await?;
         }
