@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::client::Presences;
+use super::client::{Cancellable, Presences};
 use super::upstream::Supervisor;
 use super::wire::RpcError;
 use super::{Options, Probe, Upstream, work};
@@ -23,6 +23,7 @@ pub struct Gateway {
     pub upstream: Arc<Supervisor>,
     pub probe: Probe,
     pub presences: Presences,
+    pub cancellable: Cancellable,
     /// Connections, requests and tasks: what a shutdown waits for.
     pub tracker: TaskTracker,
     /// Cancelled when a shutdown begins.
@@ -44,6 +45,7 @@ impl Gateway {
             upstream,
             probe,
             presences: Presences::default(),
+            cancellable: Cancellable::default(),
             tracker: TaskTracker::new(),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),

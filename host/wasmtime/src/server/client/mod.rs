@@ -11,7 +11,7 @@ use std::sync::Arc;
 use http::HeaderMap;
 use tracing::Instrument;
 
-pub use self::cancel::{cancel_anywhere, cancelled_anywhere};
+pub use self::cancel::{Cancellable, RequestKey, cancel_anywhere, cancelled_anywhere};
 pub use self::outlet::Outlet;
 pub use self::presence::Presences;
 pub use self::request::Request;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -11,6 +12,9 @@ use crate::server::gateway::{Gateway, bad_handle};
 use crate::server::wire::{Json, RpcError, protocol};
 
 const LIFETIME: Duration = Duration::from_secs(3600);
+
+/// Each level of the arguments is read again, so below this many they count as written.
+const LEVELS: u32 = 8;
 
 #[derive(Serialize, Deserialize)]
 pub enum State {
@@ -44,27 +48,30 @@ fn purpose(gateway: &Gateway, request: &Request) -> String {
     let call = &request.call;
     let name = protocol::name_parameter(&call.method).and_then(|name| call.params.string(name));
     let mut digest = Sha256::new_with_prefix(Json::encode(&(&call.method, name)).text());
-    absorb(&mut digest, call.params.get("arguments").unwrap_or(&protocol::EMPTY));
-    let digest: String = digest.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+    absorb(&mut digest, call.params.get("arguments").unwrap_or(&protocol::EMPTY), LEVELS);
+    let digest = BASE64_URL_SAFE_NO_PAD.encode(&digest.finalize()[..16]);
     gateway.purpose(&format!("state/{digest}"))
 }
 
 /// Not through `serde_json::Value`, which would give two large integers the same digest.
-fn absorb(digest: &mut Sha256, value: &Json) {
+fn absorb(digest: &mut Sha256, value: &Json, levels: u32) {
     let canonical = |value: &Json| value.string().map_or(value.clone(), |it| Json::from(&*it));
-    if let Some(object) = value.object() {
+    if levels == 0 {
+        digest.update(value.text());
+        digest.update(",");
+    } else if let Some(object) = value.object() {
         let mut members: Vec<_> =
             object.members().map(|(name, it)| (canonical(&name), it)).collect();
         members.sort_by(|a, b| a.0.text().cmp(b.0.text()));
         digest.update("{");
         for (name, value) in members {
             digest.update(name.text());
-            absorb(digest, value);
+            absorb(digest, value, levels - 1);
         }
         digest.update("}");
-    } else if let Some(items) = value.decode::<Vec<Json>>() {
+    } else if let Some(items) = value.items() {
         digest.update("[");
-        items.iter().for_each(|item| absorb(digest, item));
+        items.iter().for_each(|item| absorb(digest, item, levels - 1));
         digest.update("]");
     } else {
         digest.update(canonical(value).text());

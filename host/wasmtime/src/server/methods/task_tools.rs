@@ -53,7 +53,7 @@ pub fn amend_list(gateway: &Gateway, request: &Request, page: &mut Object, is_la
         return;
     }
     let options = &gateway.options;
-    let listed = |tools: &Json| tools.decode::<Vec<Json>>().unwrap_or_default();
+    let listed = |tools: &Json| tools.items().unwrap_or_default();
     let amend = |tool: Json| {
         let mut tool = tool.object()?;
         let name = tool.string("name").filter(|name| !is_one(name))?;

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::body::{self, Answering, Response, Step};
 use crate::handles::HandleError;
-use crate::server::client::{self, Outlet, Request, Session};
+use crate::server::client::{self, Outlet, Request, RequestKey, Session};
 use crate::server::gateway::{Gateway, bad_handle};
 use crate::server::methods::{self, older};
 use crate::server::wire::headers::{self, EVENT_STREAM, JSON};
@@ -202,13 +202,13 @@ async fn respond_older(
     request: Request,
     outlet: Outlet,
 ) -> Option<client::Response> {
-    let (session, owner, id) =
-        (request.session.clone()?, request.owner.clone(), request.id.clone());
+    let (session, owner) = (request.session.clone()?, request.owner.clone());
+    let key = RequestKey::new(Some(&session), &request.id);
     let is_call = protocol::is_call(&request.call.method);
     let subscribes = request.call.method == "resources/subscribe";
     let response = tokio::select! {
         response = client::respond(&gateway, request, &outlet) => response,
-        () = client::cancelled_anywhere(&gateway, &owner, (&session, &id)), if is_call => return None,
+        () = client::cancelled_anywhere(&gateway, &owner, key), if is_call => return None,
     };
     if !subscribes || response.code.is_some() || older::has_carrier(&gateway, &session) {
         return Some(response);
@@ -232,9 +232,8 @@ async fn one_way(
         {
             let session = session(gateway, owner, given).await?;
             let Some(id) = params.get("requestId") else { return Ok(()) };
-            Ok(client::cancel_anywhere(gateway, owner, (&session, id))
-                .await
-                .map_err(RpcError::from)?)
+            let key = RequestKey::new(Some(&session), id);
+            Ok(client::cancel_anywhere(gateway, owner, &key).await.map_err(RpcError::from)?)
         }
         _ => Ok(()),
     }

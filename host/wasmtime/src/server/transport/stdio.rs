@@ -1,13 +1,10 @@
 //! One client on standard input and output.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex};
-
-use tokio_util::sync::CancellationToken;
+use std::sync::Arc;
 
 use crate::server::auth::LOCAL_OWNER;
-use crate::server::client::{self, Outlet, Request, Response, Session};
+use crate::server::client::{self, Outlet, Request, RequestKey, Response, Session};
 use crate::server::gateway::Gateway;
 use crate::server::methods::{self, older};
 use crate::server::wire::lines::{self, Line, Lines};
@@ -19,8 +16,6 @@ struct Peer<'a> {
     owner: Arc<str>,
     outlet: Outlet,
     session: Option<Arc<Session>>,
-    /// What cancels each request in flight, by its id.
-    running: Arc<Mutex<HashMap<String, CancellationToken>>>,
 }
 
 pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
@@ -31,8 +26,7 @@ pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
             && lines::write(&mut output, message).await.is_ok()
         {}
     });
-    let mut peer =
-        Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None, running: Arc::default() };
+    let mut peer = Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None };
     let mut lines = Lines::new(tokio::io::stdin(), gateway.options.max_request_bytes);
     while let Some(line) =
         gateway.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
@@ -56,11 +50,9 @@ impl Peer<'_> {
                 self.request(id.clone(), method, params).await.map_err(refuse)?;
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
-                let running = self.running.lock().expect("no holder panics");
-                params
-                    .get("requestId")
-                    .and_then(|id| running.get(id.text()))
-                    .inspect(|it| it.cancel());
+                if let Some(id) = params.get("requestId") {
+                    self.gateway.cancellable.cancel(&RequestKey::new(None, id));
+                }
             }
             Message::Notification { .. } => {}
             Message::Response { id, outcome } => {
@@ -92,13 +84,12 @@ impl Peer<'_> {
             _ => Request::current(owner, (id, method, params), None)?,
         };
 
-        let (running, key, cancel) =
-            (self.running.clone(), request.id.text().to_owned(), CancellationToken::new());
-        running.lock().expect("no holder panics").insert(key.clone(), cancel.clone());
+        let registered = gateway.cancellable.register(RequestKey::new(None, &request.id));
         self.gateway.tracker.spawn(async move {
-            let response =
-                cancel.run_until_cancelled(client::respond(&gateway, request, &outlet)).await;
-            running.lock().expect("no holder panics").remove(&key);
+            let responding = client::respond(&gateway, request, &outlet);
+            let response = registered.token.run_until_cancelled(responding).await;
+            // Once it has the response, the client may use the id again.
+            drop(registered);
             if let Some(response) = response {
                 outlet.send(response.message).await;
             }

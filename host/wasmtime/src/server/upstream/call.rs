@@ -153,11 +153,9 @@ impl Question {
         mut params: Object,
         send: impl FnOnce(String) + Send + Sync + 'static,
     ) -> Option<Box<Self>> {
-        // Its progress token differs from run to run, which would hide that a question is the same.
-        if let Some(mut meta) = params.object("_meta").filter(|meta| meta.has("progressToken")) {
-            meta.remove("progressToken");
-            params.set("_meta", meta);
-        }
+        // These differ from run to run, which would hide that a question is the same.
+        params.remove_meta("progressToken");
+        params.remove_meta(protocol::RELATED_TASK);
         let request = Object::new().with("method", method).with("params", params).into();
         let mut question = Self { request, id, send: Some(Box::new(send)) };
         if method == "ping" {

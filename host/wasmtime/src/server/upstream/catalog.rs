@@ -17,6 +17,8 @@ pub struct Tool {
     /// Whether it declares that it is read-only or idempotent.
     pub repeatable: bool,
     pub mirrored: Vec<Mirrored>,
+    /// Whether it only runs as a task of 2025-11-25.
+    pub needs_older_task: bool,
 }
 
 type Tools = HashMap<String, Arc<Tool>>;
@@ -87,13 +89,18 @@ async fn list(connection: &Connection) -> Result<Tools, String> {
 }
 
 fn tools_on(page: &Object) -> Tools {
-    let listed: Vec<Json> = page.get("tools").and_then(Json::decode).unwrap_or_default();
+    let listed = page.get("tools").and_then(Json::items).unwrap_or_default();
     let read = |tool: Json| {
         let tool = tool.object()?;
         let hints = tool.object("annotations").unwrap_or_default();
         let repeatable = hints.is_true("readOnlyHint") || hints.is_true("idempotentHint");
         let mirrored = tool.get("inputSchema").map(Mirrored::find).unwrap_or_default();
-        Some((tool.string("name")?.into(), Arc::new(Tool { repeatable, mirrored })))
+        let execution = tool.object("execution").unwrap_or_default();
+        let needs_older_task = execution.string("taskSupport").as_deref() == Some("required");
+        Some((
+            tool.string("name")?.into(),
+            Arc::new(Tool { repeatable, mirrored, needs_older_task }),
+        ))
     };
     listed.into_iter().filter_map(read).collect()
 }

@@ -122,12 +122,7 @@ impl Changes {
     pub(super) fn publish(&self, method: &str, mut params: Object) {
         let mut known = LISTS.iter().map(|list| list.notification).chain([RESOURCE_UPDATED]);
         let Some(method) = known.find(|known| *known == method) else { return };
-        if let Some(mut meta) = params.remove("_meta").and_then(|meta| meta.object()) {
-            meta.remove(protocol::SUBSCRIPTION_ID);
-            if !meta.is_empty() {
-                params.set("_meta", meta);
-            }
-        }
+        params.remove_meta(protocol::SUBSCRIPTION_ID);
         _ = self.changes.send(Change::Notice(method, params));
     }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::call::{Call, Request};
 use super::http::{self, Endpoint};
 use super::link::{Context, Link, Shared, Transport};
-use super::{http_sse, process};
+use super::{http_sse, older_task, process};
 use crate::server::Upstream;
 use crate::server::wire::protocol::{self, CURRENT, OLDER};
 use crate::server::wire::{Json, Object};
@@ -57,6 +58,17 @@ impl Identity {
 pub struct Connection {
     pub link: Link,
     pub identity: Arc<Identity>,
+}
+
+impl Connection {
+    /// Sends a client's request.
+    pub fn send(self: &Arc<Self>, request: &Request) -> Call {
+        let name = self.identity.is_older().then(|| request.tool()).flatten();
+        match name.and_then(|name| self.link.shared.context.catalog.find(&name)) {
+            Some(tool) if tool.needs_older_task => older_task::send(self, request),
+            _ => self.link.send(request),
+        }
+    }
 }
 
 /// Makes a new process or session.

@@ -221,7 +221,7 @@ impl Flight {
             match events.next_message().await.map(|message| endpoint.event(&message)) {
                 Ok(None) => {}
                 Ok(Some(event)) => {
-                    self.events.take_if(|_| event.is_last()).map(Events::finish);
+                    self.events.take_if(|_| event.is_last()).into_iter().for_each(Events::finish);
                     return event;
                 }
                 Err(End::TooLarge) => {

@@ -10,6 +10,7 @@ mod http;
 mod http_sse;
 mod isolate;
 mod link;
+mod older_task;
 mod outstanding;
 mod process;
 
@@ -180,7 +181,7 @@ impl Supervisor {
                 Ok(lease) => lease,
                 Err(cause) => break cause,
             };
-            let mut call = lease.connection().link.send(&request);
+            let mut call = lease.connection().send(&request);
             tries += 1;
             match call.next().await {
                 Event::Unsent(cause) if tries == 3 => break cause,
@@ -219,7 +220,7 @@ enum Lease {
 }
 
 impl Lease {
-    fn connection(&self) -> &Connection {
+    fn connection(&self) -> &Arc<Connection> {
         match self {
             Self::Shared(connection) | Self::Isolated(Isolated { connection, .. }) => connection,
         }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::mpsc;
 
 use super::call::{Event, Request};
+use super::older_task;
 use crate::server::wire::protocol;
 
 /// Notifications beyond this many are dropped while a call's reader lags. Its reply never is.
@@ -46,7 +47,8 @@ impl Outstanding {
     pub fn open(&mut self, id: u64, request: &Request) -> mpsc::Receiver<Event> {
         let (events, receiver) = mpsc::channel(BACKLOG);
         let last = events.clone().try_reserve_owned().expect("a new channel has room");
-        let (owner, is_call) = (request.owner.clone(), protocol::is_call(&request.method));
+        let is_call = protocol::is_call(&request.method) || request.method == older_task::RESULT;
+        let owner = request.owner.clone();
         self.live.insert(id, Live { owner, is_call, events, last });
         receiver
     }

@@ -90,6 +90,12 @@ impl Json {
     pub fn object(&self) -> Option<Object> {
         self.parse().ok()
     }
+
+    /// The items of an array.
+    pub fn items(&self) -> Option<Vec<Json>> {
+        let items: Vec<&RawValue> = self.decode()?;
+        Some(items.into_iter().map(|item| Self(self.0.share(item.get()))).collect())
+    }
 }
 
 struct Members<'a>(&'a Text);
@@ -199,6 +205,17 @@ impl Object {
     pub fn remove(&mut self, name: &str) -> Option<Json> {
         let (_, value) = self.0.extract_if(.., |(written, _)| spells(written, name)).last()?;
         (!value.is_null()).then_some(value)
+    }
+
+    /// Removes a member of `_meta`, and `_meta` too if nothing else is in it.
+    pub fn remove_meta(&mut self, name: &str) {
+        let Some(mut meta) = self.object("_meta").filter(|meta| meta.has(name)) else { return };
+        meta.remove(name);
+        if meta.is_empty() {
+            self.remove("_meta");
+        } else {
+            self.set("_meta", meta);
+        }
     }
 
     /// Replaces a member where it stands, or adds it at the end. `name` needs no escaping.

@@ -13,6 +13,7 @@ pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
+pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
 
 pub const COMPLETE: Json = Json::literal(r#""complete""#);
