@@ -121,7 +121,9 @@ async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "mcp-durable", &mut script);
-            Ok(io::stdout().write_all(&script)?)
+            // For bash, clap_complete 4.6 spells a hyphenated name in two ways that never match.
+            let script = String::from_utf8(script)?.replace("mcp__subcmd__durable", "mcp__durable");
+            Ok(io::stdout().write_all(script.as_bytes())?)
         }
     }
 }
