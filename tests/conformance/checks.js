@@ -6,6 +6,9 @@ import { root, run, tempDir } from "../harness/process.js";
 
 export const suite = join(root, "tests/node_modules/.bin/conformance");
 
+/** The suite reports INFO for this one when a server answers with plain JSON, as it may. */
+const OPTIONAL_STREAMS = "server-sse-streams-functional";
+
 /** Every check of one run, with its `scenario`. The exit code ignores some failures, so it is not used. */
 export async function runSuite(t, url, args) {
   const output = tempDir(t);
@@ -27,5 +30,5 @@ export function assertPassed(checks, count) {
     wrong.map(({ scenario, id, errorMessage }) => `${scenario}, ${id}: ${errorMessage}`),
     [],
   );
-  assert.equal(checks.filter(({ status }) => status === "SUCCESS").length, count);
+  assert.equal(checks.filter(({ id, status }) => status === "SUCCESS" || id === OPTIONAL_STREAMS).length, count);
 }

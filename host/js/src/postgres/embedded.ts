@@ -27,6 +27,7 @@ export class EmbeddedDatabase implements Database {
     try {
       await mkdir(data, { recursive: true, mode: 0o700 });
       // The kernel's lock ends with a killed process, and stays with a suspended one.
+      // The add-on is pinned, because its release 1.6.0 crashes Node 20.
       const { tryLock } = await import("fs-native-extensions");
       const { fd } = (lock = await open(`${data}.lock`, "a"));
       if (!tryLock(fd)) {

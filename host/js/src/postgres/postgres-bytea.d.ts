@@ -1,3 +1,0 @@
-declare module "postgres-bytea" {
-  export default function decode(text: string): Buffer;
-}
