@@ -43,6 +43,22 @@ describe("outages", { concurrency: 3 }, () => {
     },
   );
 
+  fault(
+    "the first node back from an outage gives the others a full lease",
+    { hosts: ["javascript"] },
+    async (world) => {
+      const leaseMs = 3 * LEASE_MS;
+      const [early, late] = await Promise.all([world.proxiedNode({ leaseMs }), world.proxiedNode({ leaseMs })]);
+      const job = await late.create();
+      for (const { network } of [early, late]) network.refuse();
+      await sleep(leaseMs);
+      early.network.restore();
+      await sleep(leaseMs / 2);
+      late.network.restore();
+      await late.complete(job);
+    },
+  );
+
   fault("a restart during a rescue reruns the task once", { server: {} }, async (world, t) => {
     const [victim, heir] = await Promise.all([
       world.node({ ...options, driver: new Driver(t, "wasmtime") }),

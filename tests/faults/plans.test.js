@@ -26,27 +26,31 @@ async function exercise(node, size) {
   await node.sweep();
 }
 
-fault("no statement scans a table that was empty when it was planned", { server: { autovacuum: "off" } }, async (world) => {
-  const { server, table, schema } = world;
-  const node = await world.node({ leaseMs: 2000 });
-  await node.accept();
-  await server.sql(`VACUUM ANALYZE ${table}`);
-  // Postgres settles on a plan after five runs on a connection.
-  for (let round = 0; round < 8; round++) for (const size of [1, 6]) await exercise(node, size);
+fault(
+  "no statement scans a table that was empty when it was planned",
+  { server: { autovacuum: "off" } },
+  async (world) => {
+    const { server, table, schema } = world;
+    const node = await world.node({ leaseMs: 2000 });
+    await node.accept();
+    await server.sql(`VACUUM ANALYZE ${table}`);
+    // Postgres settles on a plan after five runs on a connection.
+    for (let round = 0; round < 8; round++) for (const size of [1, 6]) await exercise(node, size);
 
-  await server.sql(`
+    await server.sql(`
     INSERT INTO ${table} (id, owner, service, tool, call, status, repeatable, poll_interval_ms, discard_after)
     SELECT md5(n::text), 'ada', 'default', 'echo', '{}', 'completed', false, 1, now() + interval '1 day'
     FROM generate_series(1, ${STORED}) n`);
-  for (const size of [1, 6]) await exercise(node, size);
-  await node.close();
+    for (const size of [1, 6]) await exercise(node, size);
+    await node.close();
 
-  // A backend reports its counts when it ends.
-  const others = "SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
-  await until("the node's connections to end", async () => (await server.sql(others)).length === 0);
-  const reads = `
+    // A backend reports its counts when it ends.
+    const others = "SELECT FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    await until("the node's connections to end", async () => (await server.sql(others)).length === 0);
+    const reads = `
     SELECT (SELECT seq_tup_read FROM pg_stat_user_tables WHERE ${TABLE})::int AS scanned,
       (SELECT sum(idx_tup_read) FROM pg_stat_user_indexes WHERE ${TABLE})::int AS indexed`;
-  const [{ scanned, indexed }] = await server.sql(reads, [schema]);
-  assert.ok(indexed > 0 && scanned + indexed < STORED, `${scanned} rows scanned, ${indexed} index entries read`);
-});
+    const [{ scanned, indexed }] = await server.sql(reads, [schema]);
+    assert.ok(indexed > 0 && scanned + indexed < STORED, `${scanned} rows scanned, ${indexed} index entries read`);
+  },
+);

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { jsonOfSize, refused } from "../contract/suite/contract.js";
 import { Driver } from "../contract/suite/driver.js";
+import { within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault } from "./fault.js";
 
 const traps = ({ child }) => child.stderr.match(/starting a new instance/g)?.length ?? 0;
@@ -33,7 +34,7 @@ describe("traps", { concurrency: 3 }, () => {
       await Promise.all([other.answer(asking, { a: "1" }), other.answer(parked, { a: "2" }), other.cancel(cancelled)]);
       assert.equal((await asked)[0].response, "1");
       assert.equal(await node.stopped(cancelled), "cancelled");
-      const resumed = await node.nextRun();
+      const resumed = await within("the parked task", node.nextRun());
       await Promise.all([running, asking, resumed, ...bystanders].map((job) => node.complete(job)));
       assert.equal((await watched).status, "completed");
       assert.equal(await node.call("read", { handle, purpose: "cart" }), "7");

@@ -116,8 +116,9 @@ describe("the JavaScript store", { concurrency: 3 }, () => {
     const { url, schema } = testSchema(t);
     const network = await proxy(t, url);
     const database = pool(t, network.url);
-    const store = await open(t, { url, schema }, { database });
-    const { task } = await store.create("ada", echo);
+    const store = await open(t, { url, schema }, { database, passive: true });
+    const { task } = await store.create("ada", { ...echo, detached: true });
+    assert.equal(database.idleCount, 1);
     network.cut();
     await until("the pool to notice", () => database.idleCount === 0);
     assert.deepEqual(await store.get("ada", task.id), task);
