@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { after, describe, test } from "node:test";
+import { test } from "node:test";
 import { testSchema } from "../harness/database.js";
 import { succeed } from "../harness/process.js";
 import { until } from "../harness/wait.js";
@@ -7,15 +7,14 @@ import { cli, on, serve, upstream } from "./program.js";
 
 const json = async (database, ...args) => JSON.parse((await cli([...args, "--json", ...on(database)])).stdout);
 
-describe("tasks", async () => {
-  const suite = { after };
+test("tasks", async (suite) => {
   const database = testSchema(suite);
   const gateway = await serve(suite, [...on(database), "--auth-header", "x-owner", ...upstream]);
   const [ada, bob] = ["ada", "bob"].map((owner) => gateway.as({ "x-owner": owner }));
   const tasks = (...args) => cli(["tasks", ...args, ...on(database)]);
   const ids = async (...filter) => (await json(database, "tasks", "list", ...filter)).tasks.map(({ id }) => id);
 
-  test("list filters and pages, newest first", async (t) => {
+  await suite.test("list filters and pages, newest first", async (t) => {
     const done = await ada.start("reveal");
     await ada.reach(done, "completed");
     const { id: working } = await bob.waiting(t);
@@ -30,7 +29,7 @@ describe("tasks", async () => {
     assert.deepEqual(await ids(...page.stderr.match(/--after \S+/)[0].split(" ")), [done]);
   });
 
-  test("cancel stops the tool, and leaves a finished task as it is", async (t) => {
+  await suite.test("cancel stops the tool, and leaves a finished task as it is", async (t) => {
     const { id, stopped } = await ada.waiting(t);
     assert.equal((await tasks("cancel", id)).stdout, `Task ${id} is cancelled.\n`);
     await stopped();
@@ -38,7 +37,7 @@ describe("tasks", async () => {
     assert.deepEqual(await json(database, "tasks", "cancel", done), { id: done, status: "completed" });
   });
 
-  test("delete stops the tool and removes the task", async (t) => {
+  await suite.test("delete stops the tool and removes the task", async (t) => {
     const { id, stopped } = await ada.waiting(t);
     assert.equal((await tasks("delete", id)).code, 0);
     await stopped();
@@ -46,7 +45,7 @@ describe("tasks", async () => {
     assert.deepEqual([gone.code, gone.stderr], [1, `error: ${id}: task not found\n`]);
   });
 
-  test("show keeps a user's text from acting on the terminal, and --json keeps its meaning", async () => {
+  await suite.test("show keeps a user's text from acting on the terminal, and --json keeps its meaning", async () => {
     const note = "\u009b2J \u202e \u007f \u001b[0m";
     const id = await ada.start("reveal", { note });
     await ada.reach(id, "completed");
