@@ -36,7 +36,7 @@ test("a subscriber", async (t) => {
     const id = await here.start("flood", { ...flooding.args, count: 100_000 });
     const stalled = await there.open("subscriptions/listen", { notifications: { taskIds: [...large, id] } });
     const reading = await listen(t, there, { taskIds: [id] });
-    await reading.find("the last step", ({ params }) => params.statusMessage === "last step");
+    await reading.find("the last step", ({ params }) => params.statusMessage === "step 100000");
     flooding.open();
     await state(reading, "completed");
 

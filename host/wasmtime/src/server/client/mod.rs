@@ -18,7 +18,7 @@ pub use self::request::Request;
 pub use self::session::Session;
 use super::gateway::Gateway;
 use super::wire::message::{self, Malformed};
-use super::wire::{Json, Message, Object, RpcError, nests_deeper, protocol};
+use super::wire::{Json, Message, Object, Outcome, RpcError, nests_deeper, protocol};
 use super::{Options, methods, telemetry};
 
 /// Reads a message, within the limit on nesting.
@@ -63,15 +63,15 @@ pub fn check_headers(
     tool.iter().flat_map(|tool| &tool.mirrored).try_for_each(|it| it.check(given, &call.params))
 }
 
-/// The response to a request, with its error's code if it has one.
+/// The response to a request.
 pub struct Response {
-    pub message: String,
-    pub code: Option<i64>,
+    pub id: Json,
+    pub outcome: Outcome,
 }
 
 impl Response {
-    pub fn error(id: Option<&Json>, error: &RpcError) -> Self {
-        Self { message: message::response(id, Err(error)), code: Some(error.code()) }
+    pub fn message(self) -> String {
+        message::response(Some(&self.id), self.outcome.as_ref())
     }
 }
 
@@ -82,19 +82,16 @@ pub async fn respond(gateway: &Arc<Gateway>, request: Request, outlet: &Outlet) 
         matches!(&*call.method, "tools/call" | "prompts/get").then(|| call.params.string("name"));
     let span = telemetry::request_span(&call.method, name.flatten().as_deref(), &call.trace);
     let (id, older) = (request.id.clone(), request.is_older());
-    match methods::dispatch(gateway, request, outlet).instrument(span.clone()).await {
-        Ok(mut result) => {
-            if older {
-                result.remove("resultType");
-            }
-            Response { message: message::response(Some(&id), Ok(&result)), code: None }
-        }
-        Err(mut error) => {
+    let mut outcome = methods::dispatch(gateway, request, outlet).instrument(span.clone()).await;
+    match &mut outcome {
+        Ok(result) if older => _ = result.remove("resultType"),
+        Ok(_) => {}
+        Err(error) => {
             if !older && error.code() == RpcError::RESOURCE_NOT_FOUND {
-                error = error.with("code", Json::encode(&RpcError::INVALID_PARAMS));
+                *error = error.clone().with("code", Json::encode(&RpcError::INVALID_PARAMS));
             }
             telemetry::record_error(&span, &error.code().to_string());
-            Response::error(Some(&id), &error)
         }
     }
+    Response { id, outcome }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
@@ -14,10 +14,12 @@ use hyper::body::Frame;
 use tokio::sync::mpsc;
 
 use crate::server::client::{self, Outlet};
-use crate::server::wire::headers::EVENT_STREAM;
+use crate::server::wire::headers::{EVENT_STREAM, JSON};
 
 /// A response that is silent this long becomes a stream of comments, so that no proxy gives up.
 const QUIET: Duration = Duration::from_secs(15);
+
+const BULK: usize = 256 * 1024;
 
 pub type Body = Either<Full<Bytes>, UnsyncBoxBody<Bytes, Infallible>>;
 pub type Response = http::Response<Body>;
@@ -36,6 +38,29 @@ pub fn response(status: StatusCode, content_type: &'static str, text: String) ->
     let mut response = empty(status).map(|_| whole(text.into()));
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
+}
+
+/// A response as a JSON body. A large last member, such as a task's result, is not copied.
+pub fn json(status: StatusCode, mut reply: client::Response) -> Response {
+    let bulk = reply.outcome.as_mut().ok().and_then(|result| result.hollow_last(BULK));
+    let mut head = reply.message();
+    let Some(bulk) = bulk else { return response(status, JSON, head) };
+    let tail = head.split_off(head.len() - "}}".len());
+    let parts = [head.into(), Bytes::from_owner(bulk), tail.into()];
+    let mut response = response(status, JSON, String::new());
+    response
+        .headers_mut()
+        .insert(CONTENT_LENGTH, parts.iter().map(Bytes::len).sum::<usize>().into());
+    response.map(|_| streamed(stream::iter(parts)))
+}
+
+fn streamed(frames: impl Stream<Item = Bytes> + Send + 'static) -> Body {
+    Either::Right(StreamBody::new(frames.map(|frame| Ok(Frame::data(frame)))).boxed_unsync())
+}
+
+/// A message is always on one line.
+fn event(message: &str) -> Bytes {
+    ["event: message\ndata: ", message, "\n\n"].concat().into()
 }
 
 /// Work on a request. The connection itself polls it, so it ends when the client goes.
@@ -82,17 +107,14 @@ impl Answering {
                 None => answering.next().await,
             };
             let frame = match step {
-                Step::Message(message) | Step::End(Some(client::Response { message, .. })) => {
-                    // A message is always on one line.
-                    ["event: message\ndata: ", &message, "\n\n"].concat().into()
-                }
+                Step::Message(message) => event(&message),
+                Step::End(Some(response)) => event(&response.message()),
                 Step::Quiet => Bytes::from_static(b":\n\n"),
                 Step::End(None) => return None,
             };
             Some((frame, (answering, None)))
         });
-        let body = StreamBody::new(steps.map(|frame| Ok(Frame::data(frame)))).boxed_unsync();
-        let mut response = Response::new(Either::Right(body));
+        let mut response = Response::new(streamed(steps));
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));

@@ -114,9 +114,12 @@ async fn post(
     };
     loop {
         match answering.next().await {
-            Step::End(Some(client::Response { message, code })) => {
-                let status = code.filter(|_| !is_older).map_or(StatusCode::OK, status);
-                return Ok(body::response(status, JSON, message));
+            Step::End(Some(response)) => {
+                let error = response.outcome.as_ref().err().filter(|_| !is_older);
+                return Ok(body::json(
+                    error.map_or(StatusCode::OK, |it| status(it.code())),
+                    response,
+                ));
             }
             Step::Message(_) | Step::Quiet if !must_stream && !accepts_stream(given) => {}
             step => return Ok(answering.stream(step)),
@@ -210,11 +213,14 @@ async fn respond_older(
         response = client::respond(&gateway, request, &outlet) => response,
         () = client::cancelled_anywhere(&gateway, &owner, key), if is_call => return None,
     };
-    if !subscribes || response.code.is_some() || older::has_carrier(&gateway, &session) {
+    if !subscribes || response.outcome.is_err() || older::has_carrier(&gateway, &session) {
         return Some(response);
     }
     // The session's own stream may be on another node, so this one stays open for the updates.
-    tokio::join!(older::carry_updates(&gateway, &session, &outlet), outlet.send(response.message));
+    tokio::join!(
+        older::carry_updates(&gateway, &session, &outlet),
+        outlet.send(response.message())
+    );
     None
 }
 

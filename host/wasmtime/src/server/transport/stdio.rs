@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use crate::server::auth::LOCAL_OWNER;
-use crate::server::client::{self, Outlet, Request, RequestKey, Response, Session};
+use crate::server::client::{self, Outlet, Request, RequestKey, Session};
 use crate::server::gateway::Gateway;
 use crate::server::methods::{self, older};
 use crate::server::wire::lines::{self, Line, Lines};
@@ -36,7 +36,7 @@ pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
             Line::TooLong(id) => Err(Malformed { id, error: client::too_large(&gateway.options) }),
         };
         if let Err(Malformed { id, error }) = async { peer.receive(message?).await }.await {
-            peer.outlet.send(Response::error(id.as_ref(), &error).message).await;
+            peer.outlet.send(message::response(id.as_ref(), Err(&error))).await;
         }
     }
     Ok(())
@@ -91,7 +91,7 @@ impl Peer<'_> {
             // Once it has the response, the client may use the id again.
             drop(registered);
             if let Some(response) = response {
-                outlet.send(response.message).await;
+                outlet.send(response.message()).await;
             }
         });
         Ok(())

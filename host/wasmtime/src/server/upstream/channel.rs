@@ -71,14 +71,14 @@ impl Channel {
         if self.unwritten.load(Ordering::Relaxed) > MAX_UNWRITTEN_BYTES {
             return unsent("the upstream is not reading its input");
         }
-        let Some(mut events) = self.calls().as_mut().map(|calls| calls.open(id, request)) else {
+        let Some(events) = self.calls().as_mut().map(|calls| calls.open(id, request)) else {
             return unsent(self.shared.ended.get().map_or("the upstream was stopped", |it| it));
         };
         self.write(request.message(id, self.shared.is_older()));
         let interest = Interest(self.clone(), id);
         let events = stream::poll_fn(move |context| {
             let _ = &interest;
-            events.poll_recv(context)
+            events.poll(context).map(Some)
         });
         Call(events.boxed())
     }

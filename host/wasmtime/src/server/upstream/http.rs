@@ -237,7 +237,8 @@ impl Flight {
 /// A response that is not a stream.
 async fn whole(endpoint: &Endpoint, mut response: Response) -> Event {
     let (status, shared) = (response.status(), &endpoint.shared);
-    let mut body = Vec::new();
+    let expected = response.content_length().unwrap_or(0) as usize;
+    let mut body = Vec::with_capacity(expected.min(shared.max_message_bytes()));
     loop {
         match response.chunk().await {
             Ok(Some(chunk)) if body.len() + chunk.len() > shared.max_message_bytes() => {

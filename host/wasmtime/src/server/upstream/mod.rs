@@ -1,5 +1,6 @@
 //! The server behind the gateway, kept running and made to look like one of the current revision.
 
+mod backlog;
 mod call;
 mod catalog;
 pub mod changes;

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use tokio::sync::mpsc;
 
+use super::backlog::Backlog;
 use super::call::{Event, Request};
 use super::older_task;
 use crate::server::wire::protocol;
 
-/// Notifications beyond this many are dropped while a call's reader lags. Its reply never is.
-const BACKLOG: usize = 1024;
 /// How long a cancelled call casts doubt on its own owner's calls. For others it always does.
 const WINDING_DOWN: Duration = Duration::from_secs(5);
 const MAX_CANCELLED: usize = 4096;
@@ -22,8 +20,7 @@ const MAX_CANCELLED: usize = 4096;
 struct Live {
     owner: Option<Arc<str>>,
     is_call: bool,
-    events: mpsc::Sender<Event>,
-    last: mpsc::OwnedPermit<Event>,
+    events: Arc<Backlog>,
 }
 
 #[derive(Default)]
@@ -44,24 +41,23 @@ pub enum Doubt {
 }
 
 impl Outstanding {
-    pub fn open(&mut self, id: u64, request: &Request) -> mpsc::Receiver<Event> {
-        let (events, receiver) = mpsc::channel(BACKLOG);
-        let last = events.clone().try_reserve_owned().expect("a new channel has room");
+    pub fn open(&mut self, id: u64, request: &Request) -> Arc<Backlog> {
+        let events = Arc::<Backlog>::default();
         let is_call = protocol::is_call(&request.method) || request.method == older_task::RESULT;
         let owner = request.owner.clone();
-        self.live.insert(id, Live { owner, is_call, events, last });
-        receiver
+        self.live.insert(id, Live { owner, is_call, events: events.clone() });
+        events
     }
 
     pub fn tell(&self, id: u64, event: Event) {
         if let Some(live) = self.live.get(&id) {
-            _ = live.events.try_send(event);
+            live.events.push(event);
         }
     }
 
     pub fn finish(&mut self, id: u64, event: Event) {
         match self.live.remove(&id) {
-            Some(live) => _ = live.last.send(event),
+            Some(live) => live.events.push(event),
             None => _ = self.cancelled.remove(&id),
         }
     }
@@ -79,7 +75,7 @@ impl Outstanding {
 
     pub fn lose(self, cause: &str) {
         for live in self.live.into_values() {
-            live.last.send(Event::Lost(cause.into()));
+            live.events.push(Event::Lost(cause.into()));
         }
     }
 

@@ -117,6 +117,12 @@ impl<'de> Visitor<'de> for Members<'_> {
     }
 }
 
+impl AsRef<[u8]> for Json {
+    fn as_ref(&self) -> &[u8] {
+        self.text().as_bytes()
+    }
+}
+
 impl From<&str> for Json {
     fn from(string: &str) -> Self {
         Self::encode(string)
@@ -231,6 +237,13 @@ impl Object {
     pub fn with(mut self, name: &'static str, value: impl Into<Json>) -> Self {
         self.0.push((Text::Static(name), value.into()));
         self
+    }
+
+    /// Takes out the last member's value if it is longer than `bytes`. That leaves a gap in the
+    /// object's text, just before its closing brace, for the caller to fill.
+    pub fn hollow_last(&mut self, bytes: usize) -> Option<Json> {
+        let (_, value) = self.0.last_mut().filter(|(_, value)| value.text().len() > bytes)?;
+        Some(std::mem::replace(value, Json::literal("")))
     }
 
     /// Each name, as a JSON string, with its value.

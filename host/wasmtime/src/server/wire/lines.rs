@@ -9,6 +9,7 @@ use super::Json;
 /// How much is kept from each end of a line that is too long.
 const EDGE: usize = 256;
 const CHUNK: usize = 64 * 1024;
+const LONG: usize = 1 << 20;
 
 pub enum Line {
     Text(Vec<u8>),
@@ -33,7 +34,13 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             // A burst of buffered lines must not starve those who receive them.
             tokio::task::consume_budget().await;
             let mut line = Vec::new();
-            if self.read(self.limit.saturating_add(1), &mut line).await? == 0 {
+            let most = self.limit.saturating_add(1);
+            if self.read(most.min(LONG), &mut line).await? == LONG && !line.ends_with(b"\n") {
+                // Room that is never touched costs nothing, whereas each doubling leaves a copy behind.
+                _ = line.try_reserve_exact(most - LONG);
+                self.read(most - LONG, &mut line).await?;
+            }
+            if line.is_empty() {
                 return Ok(None);
             } else if line.len() > self.limit && !line.ends_with(b"\n") {
                 return self.skip(line).await.map(Some);

@@ -143,10 +143,11 @@ impl Job {
         };
         let Some(outcome) = ending.transpose() else { return };
         measure(&self.gateway, &self.call, began, &outcome);
-        // Each `map` drops the upstream's message, which may be large, before the write begins.
+        // The `map` drops the upstream's message, which may be large, before the write begins. The
+        // writes are boxed so that a task does not carry room for them while it waits.
         let stored = match outcome.map(|result| result.text()) {
-            Ok(result) => self.worker.complete(result).await,
-            Err(error) => self.worker.fail(error.object().text()).await,
+            Ok(result) => Box::pin(self.worker.complete(result)).await,
+            Err(error) => Box::pin(self.worker.fail(error.object().text())).await,
         };
         if let Err(error) = stored {
             tracing::debug!(task = self.worker.claim().task, "the outcome was not stored: {error}");
@@ -175,8 +176,8 @@ impl Job {
                     else {
                         continue;
                     };
-                    persist(|| self.worker.park(questions.clone(), continuation.text(), delay))
-                        .await?;
+                    let park = || self.worker.park(questions.clone(), continuation.text(), delay);
+                    Box::pin(persist(park)).await?;
                     return Ok(None);
                 }
                 Ok(Ok(result)) => return Ok(Some(result)),
@@ -184,7 +185,7 @@ impl Job {
                     self.rounds.recover(error, is_repeatable(&self.gateway, &self.call))?
                 }
                 Err(cause) => {
-                    _ = self.worker.release(cause).await;
+                    _ = Box::pin(self.worker.release(cause)).await;
                     return Ok(None);
                 }
             }
