@@ -31,10 +31,15 @@ const wasi = {
   "wasi:random/random": { getRandomBytes: (length: bigint) => randomFillSync(new Uint8Array(Number(length))) },
 };
 
+// The bindings try `WebAssembly.promising` and discard the result. Where it is missing, V8 parses
+// them all again to word each error, which would add 50 ms to every instance.
+const promising = { value: (exported: unknown) => exported };
+const shim = { globals: { WebAssembly: Object.create(WebAssembly, { promising }) as typeof WebAssembly } };
+
 export function newInstance(postgres: Postgres): Toolkit {
   // The generated type has versions in its keys, but the generated code looks them up without.
   const imports = { ...wasi, "mcp-durable:toolkit/postgres": postgres } as unknown as ImportObject;
-  return instantiate(compiled, imports);
+  return instantiate(compiled, imports, undefined, { shim });
 }
 
 let stateless: Toolkit | undefined;

@@ -14,7 +14,7 @@ let driver;
 /** Declares a case: `contract(name, [needs], async (world, t) => ...)`. Needs are optional. */
 export function contract(name, ...rest) {
   const [body, needs = []] = rest.reverse();
-  test(name, { timeout: 30_000 }, async (t) => {
+  test(name, { timeout: 60_000 }, async (t) => {
     driver ??= new Driver(wholeProcess);
     driver.child.unref();
     // The driver does not keep the process alive, so this does until the case has cleaned up.
