@@ -13,6 +13,7 @@ mod value;
 mod world;
 
 use anyhow::{Context, Result, bail};
+use bytes as _;
 use mcp_durable_component::bindings;
 
 use crate::database::{Database, Sabotage};
