@@ -66,7 +66,7 @@ test("--isolate gives each concurrent call a process, and no process two owners"
 
 test("the upstream's environment holds nothing of the gateway's", async (t) => {
   const db = testSchema(t);
-  const hidden = { DATABASE_URL: db.url, PGPASSWORD: "secret", MCP_DURABLE_TTL: "1h", OTEL_EXPORTER_OTLP_HEADERS: "key=secret" };
+  const hidden = { DATABASE_URL: db.url, PGPASSWORD: "secret", PGAPPNAME: "gateway", MCP_DURABLE_TTL: "1h", OTEL_EXPORTER_OTLP_HEADERS: "key=secret" };
   const env = { ...hidden, ORDINARY: "kept" };
   const node = await gateway(t, { db, upstream, env, flags: ["--upstream-env", "PGDATABASE=theirs"] });
   const seen = JSON.parse(text(await node.client({ tasks: false }).call("mirror"))).env;
