@@ -1,12 +1,37 @@
 //! Minting and reading.
 
-use super::key::SECRET_BYTES;
+use mcp_durable_format::{self as wire, Body, Decoded, Header, SECRET_BYTES};
+
 use super::keyring::Keyring;
-use super::wire::{self, Body, Decoded, Header};
-use crate::bindings::handle_types::{Contents, Key, Refusal, Terms, Ticket};
+use crate::bindings::handle_types::{Contents, Key, Packed, Protection, Refusal, Terms, Ticket};
 use crate::error::Error;
 
 const DEFAULT_MAX_BYTES: u32 = 64 * 1024;
+
+/// A purpose, an owner, and a payload or handle.
+pub struct Parts<'a> {
+    purpose: &'a [u8],
+    owner: Option<&'a [u8]>,
+    data: &'a [u8],
+}
+
+impl<'a> Parts<'a> {
+    fn new(purpose: &'a str, owner: Option<&'a str>, data: &'a [u8]) -> Self {
+        Self { purpose: purpose.as_bytes(), owner: owner.map(str::as_bytes), data }
+    }
+}
+
+impl Packed {
+    /// Takes it apart.
+    pub fn parts(&self) -> Result<Parts<'_>, Refusal> {
+        let split = || {
+            let (purpose, rest) = self.bytes.split_at_checked(self.purpose_bytes as usize)?;
+            let (owner, data) = rest.split_at_checked(self.owner_bytes.unwrap_or(0) as usize)?;
+            Some(Parts { purpose, owner: self.owner_bytes.and(Some(owner)), data })
+        };
+        split().ok_or_else(|| Refusal::Invalid("the lengths run past the packed bytes".into()))
+    }
+}
 
 /// Mints and reads handles with one ring of keys.
 pub struct Codec {
@@ -42,15 +67,29 @@ impl Codec {
         now: u64,
         keys: &[Key],
     ) -> Result<String, Refusal> {
-        let owner = checked_owner(terms.owner.as_deref())?;
-        require((1..=255).contains(&terms.purpose.len()), "a purpose has 1 to 255 bytes")?;
+        let Terms { ref purpose, ref owner, lifetime_ms, sealed, single_use } = *terms;
+        let parts = Parts::new(purpose, owner.as_deref(), payload);
+        self.mint_parts(parts, Protection { lifetime_ms, sealed, single_use }, now, keys)
+    }
+
+    /// See `handles.mint-packed`.
+    pub fn mint_parts(
+        &mut self,
+        parts: Parts,
+        terms: Protection,
+        now: u64,
+        keys: &[Key],
+    ) -> Result<String, Refusal> {
+        let Parts { purpose, owner, data: payload } = parts;
+        let owner = checked_owner(owner)?;
+        require((1..=255).contains(&purpose.len()), "a purpose has 1 to 255 bytes")?;
         require(terms.lifetime_ms > 0, "a handle's lifetime must be at least 1 ms")?;
         let expires_at = now.saturating_add(terms.lifetime_ms);
         require(expires_at <= wire::LAST_EXPIRY, "a handle's lifetime is too long")?;
 
         let header =
             Header { sealed: terms.sealed, single_use: terms.single_use, key_id: 0, expires_at };
-        let body = Body { purpose: terms.purpose.as_bytes(), owner, payload };
+        let body = Body { purpose, owner, payload };
         if wire::encoded_len(header, &body) > u64::from(self.max_bytes) {
             return Err(Refusal::TooLong(self.max_bytes));
         }
@@ -75,6 +114,17 @@ impl Codec {
         now: u64,
         keys: &[Key],
     ) -> Result<Contents, Refusal> {
+        self.read_parts(Parts::new(purpose, owner, handle.as_bytes()), now, keys)
+    }
+
+    /// See `handles.read-packed`.
+    pub fn read_parts(
+        &mut self,
+        parts: Parts,
+        now: u64,
+        keys: &[Key],
+    ) -> Result<Contents, Refusal> {
+        let Parts { purpose, owner, data: handle } = parts;
         let owner = checked_owner(owner)?;
         if handle.len() > self.max_bytes as usize {
             return Err(Refusal::Malformed);
@@ -84,7 +134,7 @@ impl Codec {
         let just_loaded = self.ring.load(keys, now);
         let key = self.ring.for_reading(key_id, now, just_loaded).map_err(Refusal::NeedsKeys)?;
         let (nonce, body) = key.and_then(|key| decoded.open(key)).ok_or(Refusal::NotAuthentic)?;
-        if body.purpose != purpose.as_bytes() {
+        if body.purpose != purpose {
             return Err(Refusal::WrongPurpose);
         }
         if !body.owner.is_empty() && body.owner != owner {
@@ -102,10 +152,10 @@ impl Codec {
     }
 }
 
-fn checked_owner(owner: Option<&str>) -> Result<&[u8], Refusal> {
+fn checked_owner(owner: Option<&[u8]>) -> Result<&[u8], Refusal> {
     let fits = owner.is_none_or(|owner| (1..=usize::from(u16::MAX)).contains(&owner.len()));
     require(fits, "an owner has 1 to 65,535 bytes")?;
-    Ok(owner.unwrap_or_default().as_bytes())
+    Ok(owner.unwrap_or_default())
 }
 
 fn require(holds: bool, rule: &str) -> Result<(), Refusal> {

@@ -1,6 +1,7 @@
 //! The keys that one instance mints and reads with.
 
-use super::key::DerivedKey;
+use mcp_durable_format::DerivedKey;
+
 use crate::bindings::handle_types::{Key, KeyNeed};
 
 /// How long database keys are used before they are loaded again. It bounds how long a node goes

@@ -2,13 +2,11 @@
 //! does for it.
 
 mod codec;
-mod key;
 mod keyring;
 mod redeem;
 mod stored_keys;
 #[cfg(test)]
 mod tests;
-mod wire;
 
 pub use codec::Codec;
 pub use stored_keys::StoredKeys;

@@ -5,9 +5,8 @@ use std::cell::{Cell, RefCell};
 use async_lock::Mutex;
 use futures::FutureExt;
 use futures::future::{LocalBoxFuture, Shared};
+use mcp_durable_format::{DerivedKey, LAST_EXPIRY, SECRET_BYTES};
 
-use super::key::{DerivedKey, SECRET_BYTES};
-use super::wire::LAST_EXPIRY;
 use crate::bindings::handle_types::{Key, KeyInfo, KeyNeed};
 use crate::bindings::sql::Value;
 use crate::call::Call;

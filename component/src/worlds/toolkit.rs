@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::wasi;
 use crate::bindings::calls::{Call, Step};
 use crate::bindings::exports::mcp_durable::toolkit::{events, handles, tasks};
-use crate::bindings::handle_types::{Contents, Key, Refusal, Terms};
+use crate::bindings::handle_types::{Contents, Key, Packed, Protection, Refusal, Terms};
 use crate::bindings::postgres::{self, Statement};
 use crate::bindings::settings::Config;
 use crate::bindings::{Running, export};
@@ -113,5 +113,20 @@ impl handles::Guest for Toolkit {
     ) -> Result<Contents, Refusal> {
         let keys = keys.unwrap_or_default();
         CODEC.with_borrow_mut(|codec| codec.read(&handle, &purpose, owner.as_deref(), now, &keys))
+    }
+
+    fn mint_packed(
+        payload: Packed,
+        protection: Protection,
+        now: u64,
+        keys: Option<Vec<Key>>,
+    ) -> Result<String, Refusal> {
+        let keys = keys.as_deref().unwrap_or_default();
+        CODEC.with_borrow_mut(|codec| codec.mint_parts(payload.parts()?, protection, now, keys))
+    }
+
+    fn read_packed(handle: Packed, now: u64, keys: Option<Vec<Key>>) -> Result<Contents, Refusal> {
+        let keys = keys.as_deref().unwrap_or_default();
+        CODEC.with_borrow_mut(|codec| codec.read_parts(handle.parts()?, now, keys))
     }
 }

@@ -40,7 +40,7 @@ pub use self::keys::KeyInfo;
 pub use self::pager::{Paged, Pager};
 pub use self::terms::Terms;
 use crate::bindings::calls::{Operation, Output};
-use crate::bindings::handle_types::{Key, Refusal};
+use crate::bindings::handle_types::{Key, Packed, Refusal};
 use crate::driver::{Link, output};
 use crate::spares::{HandleOptions, Spares};
 use crate::values::milliseconds;
@@ -130,10 +130,16 @@ impl Handles {
         terms: Terms<'_>,
         now: SystemTime,
     ) -> Result<String, HandleError> {
-        let (terms, now) = (terms.for_purpose(purpose), timestamp(now));
+        let (payload, now) = (packed(purpose, terms.owner, payload), timestamp(now));
         self.with_keys_loaded(|keys| {
             self.spares.call(|c, s| {
-                c.mcp_durable_toolkit_handles().call_mint(s, &terms, payload, now, keys)
+                c.mcp_durable_toolkit_handles().call_mint_packed(
+                    s,
+                    &payload,
+                    terms.protection(),
+                    now,
+                    keys,
+                )
             })
         })
         .await
@@ -147,10 +153,10 @@ impl Handles {
         owner: Option<&str>,
         now: SystemTime,
     ) -> Result<Vec<u8>, HandleError> {
-        let now = timestamp(now);
+        let (handle, now) = (packed(purpose, owner, handle.as_bytes()), timestamp(now));
         let read = |keys: Option<&[Key]>| {
             self.spares.call(|c, s| {
-                c.mcp_durable_toolkit_handles().call_read(s, handle, purpose, owner, now, keys)
+                c.mcp_durable_toolkit_handles().call_read_packed(s, &handle, now, keys)
             })
         };
         let contents = self.with_keys_loaded(read).await?;
@@ -178,6 +184,15 @@ impl Handles {
         let no_store = || Error::new(ErrorKind::Invalid, "a single-use handle needs a store");
         // Boxed, so that the futures of calls that never wait stay small.
         Box::pin(self.link.as_ref().ok_or_else(no_store)?.call(operation)).await
+    }
+}
+
+fn packed(purpose: &str, owner: Option<&str>, data: &[u8]) -> Packed {
+    let length = |text: &str| text.len().try_into().unwrap_or(u32::MAX);
+    Packed {
+        bytes: [purpose.as_bytes(), owner.unwrap_or_default().as_bytes(), data].concat(),
+        purpose_bytes: length(purpose),
+        owner_bytes: owner.map(length),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::bindings::handle_types;
+use crate::bindings::handle_types::Protection;
 use crate::values::milliseconds;
 
 /// How long a handle lasts, who may read it and how it is protected.
@@ -10,7 +10,7 @@ use crate::values::milliseconds;
 #[must_use]
 pub struct Terms<'a> {
     lifetime: Duration,
-    owner: Option<&'a str>,
+    pub(super) owner: Option<&'a str>,
     sealed: bool,
     single_use: bool,
 }
@@ -37,13 +37,8 @@ impl<'a> Terms<'a> {
         Self { single_use: true, ..self }
     }
 
-    pub(super) fn for_purpose(self, purpose: &str) -> handle_types::Terms {
-        handle_types::Terms {
-            purpose: purpose.into(),
-            owner: self.owner.map(Into::into),
-            lifetime_ms: milliseconds(self.lifetime),
-            sealed: self.sealed,
-            single_use: self.single_use,
-        }
+    pub(super) fn protection(self) -> Protection {
+        let Self { lifetime, sealed, single_use, .. } = self;
+        Protection { lifetime_ms: milliseconds(lifetime), sealed, single_use }
     }
 }

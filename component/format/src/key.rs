@@ -9,12 +9,14 @@ pub const SECRET_BYTES: usize = 32;
 /// A secret made ready for use. Cloning a keyed HMAC saves two SHA-256 blocks on every handle.
 #[derive(Clone)]
 pub struct DerivedKey {
+    /// The id that its handles carry.
     pub id: u32,
-    pub signing: Hmac<Sha256>,
-    pub sealing: Hmac<Sha256>,
+    pub(crate) signing: Hmac<Sha256>,
+    pub(crate) sealing: Hmac<Sha256>,
 }
 
 impl DerivedKey {
+    /// Derives the id and both keys.
     pub fn new(secret: &[u8]) -> Self {
         let derive = |label: &str| keyed(secret).chain_update(label).finalize().into_bytes();
         let id = derive("mcp-durable key id");

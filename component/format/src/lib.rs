@@ -1,10 +1,14 @@
 //! The bytes of a handle, as `docs/handles.md` lays them out.
+//!
+//! A crate of its own, so that it is built for speed while the rest of the component is built for size.
+
+mod key;
 
 use base64_simd::URL_SAFE_NO_PAD;
 use chacha20poly1305::{AeadInOut, ChaCha20Poly1305, KeyInit, Nonce};
 use hmac::Mac;
 
-use super::key::DerivedKey;
+pub use self::key::{DerivedKey, SECRET_BYTES};
 
 const VERSION: u8 = 0x10;
 const SEALED: u8 = 0x01;
@@ -12,15 +16,22 @@ const SINGLE_USE: u8 = 0x02;
 
 const FIXED_BYTES: usize = 11;
 const TAG_BYTES: usize = 16;
+
+/// The length of a nonce.
 pub const NONCE_BYTES: usize = 16;
+/// The latest expiry that fits its field.
 pub const LAST_EXPIRY: u64 = (1 << 48) - 1;
 
 /// The part that is never encrypted, apart from the nonce.
 #[derive(Clone, Copy)]
 pub struct Header {
+    /// Whether the body is encrypted.
     pub sealed: bool,
+    /// Whether it must be redeemed.
     pub single_use: bool,
+    /// The key that made it.
     pub key_id: u32,
+    /// Milliseconds since the Unix epoch.
     pub expires_at: u64,
 }
 
@@ -35,10 +46,13 @@ impl Header {
     }
 }
 
-/// The part that a sealed handle encrypts. An empty owner stands for none.
+/// The part that a sealed handle encrypts.
 pub struct Body<'a> {
+    /// At most 255 bytes.
     pub purpose: &'a [u8],
+    /// At most 65,535 bytes. Empty stands for none.
     pub owner: &'a [u8],
+    /// Any bytes.
     pub payload: &'a [u8],
 }
 
@@ -61,7 +75,7 @@ pub fn encoded_len(header: Header, body: &Body) -> u64 {
     ((header.len() + body.len() + TAG_BYTES) as u64 * 4).div_ceil(3)
 }
 
-/// The caller has checked that the purpose, owner and expiry fit their fields.
+/// Signs or seals. The caller has checked that the purpose, owner and expiry fit their fields.
 pub fn encode(key: &DerivedKey, header: Header, nonce: &[u8], body: &Body) -> String {
     let mut bytes = Vec::with_capacity(header.len() + body.len() + TAG_BYTES);
     let flags = (u8::from(header.sealed) * SEALED) | (u8::from(header.single_use) * SINGLE_USE);
@@ -94,13 +108,14 @@ fn cipher(key: &DerivedKey, header: &[u8]) -> ChaCha20Poly1305 {
 
 /// A handle whose tag has not been checked.
 pub struct Decoded {
+    /// What it claims.
     pub header: Header,
     bytes: Vec<u8>,
 }
 
 impl Decoded {
     /// The decoder refuses padding and stray bits, so a handle has one spelling.
-    pub fn new(text: &str) -> Option<Self> {
+    pub fn new(text: &[u8]) -> Option<Self> {
         let bytes = URL_SAFE_NO_PAD.decode_to_vec(text).ok()?;
         let &[kind, a, b, c, d, e, f, g, h, i, j] = bytes.first_chunk::<FIXED_BYTES>()?;
         let header = Header {
