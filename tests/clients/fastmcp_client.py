@@ -10,7 +10,9 @@ from fastmcp_tasks import call_tool_task
 
 
 async def long_running(client):
-    task = await call_tool_task(client, "trigger-long-running-operation", {"duration": 1.5, "steps": 3})
+    task = await call_tool_task(
+        client, "trigger-long-running-operation", {"duration": 1.5, "steps": 3}
+    )
     return {"taskId": task.task_id, "text": (await task.result()).content[0].text}
 
 
@@ -32,7 +34,11 @@ async def answer(_message, _response_type, _params, _context):
 
 async def main(url, scenario):
     async with Client(url, elicitation_handler=answer) as client:
-        print(json.dumps(await {"long-running": long_running, "demo": demo}[scenario](client)))
+        print(
+            json.dumps(
+                await {"long-running": long_running, "demo": demo}[scenario](client)
+            )
+        )
 
 
 asyncio.run(main(*sys.argv[1:]))
