@@ -1,12 +1,34 @@
 //! Builds a batch's parameters: one array for each argument, one element for each entry.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
 use crate::bindings::sql::Value;
+
+/// Bytes that may be too large to copy.
+pub type Payload = Rc<RefCell<Vec<u8>>>;
+
+/// Payloads that have been moved into parameters, each with its column and place.
+#[derive(Default)]
+pub struct Loans(Vec<(Payload, usize, usize)>);
+
+impl Loans {
+    /// Once the host has the statement, the payloads go back, in case it must be sent again.
+    pub fn give_back(self, mut params: Vec<Value>) {
+        for (payload, column, place) in self.0 {
+            if let Value::ByteStrings(column) = &mut params[column] {
+                payload.replace(std::mem::take(&mut column[place]));
+            }
+        }
+    }
+}
 
 /// Every entry of a batch makes the same calls in the same order, and the first makes the arrays.
 pub struct Columns {
     values: Vec<Value>,
     cursor: usize,
     entries: usize,
+    loans: Loans,
 }
 
 macro_rules! column {
@@ -21,7 +43,7 @@ macro_rules! column {
 
 impl Columns {
     pub fn new(entries: usize) -> Self {
-        Self { values: Vec::new(), cursor: 0, entries }
+        Self { values: Vec::new(), cursor: 0, entries, loans: Loans::default() }
     }
 
     pub fn next_entry(&mut self) -> &mut Self {
@@ -29,8 +51,8 @@ impl Columns {
         self
     }
 
-    pub fn into_params(self) -> Vec<Value> {
-        self.values
+    pub fn into_params(self) -> (Vec<Value>, Loans) {
+        (self.values, self.loans)
     }
 
     /// An argument that is the same for the whole batch.
@@ -61,6 +83,14 @@ impl Columns {
 
     pub fn bytes(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
         column!(self, ByteStrings).push(bytes.as_ref().into());
+        self
+    }
+
+    pub fn lend(&mut self, payload: &Payload) -> &mut Self {
+        let column = column!(self, ByteStrings);
+        let place = column.len();
+        column.push(payload.take());
+        self.loans.0.push((payload.clone(), self.cursor - 1, place));
         self
     }
 

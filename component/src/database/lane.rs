@@ -17,7 +17,8 @@ use crate::id::TaskId;
 /// An entry above this size travels alone.
 pub const LARGE: usize = 1 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
-const MAX_BATCH_ENTRIES: usize = 512;
+/// Larger batches save little more, and leave Postgres idle while their replies are handed out.
+const MAX_BATCH_ENTRIES: usize = 128;
 
 macro_rules! lanes {
     ($($lane:ident $function:literal)*) => {
@@ -130,10 +131,10 @@ impl Database {
         for waiting in batch {
             (waiting.entry.write)(columns.next_entry());
         }
-        let (name, params) = (FUNCTIONS[lane as usize], columns.into_params());
+        let (name, (params, loans)) = (FUNCTIONS[lane as usize], columns.into_params());
         let (call, written_out) = self.lanes.texts[lane as usize]
             .get_or_init(|| (self.names.call(name, params.len()), self.names.written_out(name)));
-        self.send(Statement {
+        let mut statement = Statement {
             id: 0,
             name: name.into(),
             sql: call.clone(),
@@ -141,7 +142,10 @@ impl Database {
             params,
             timeout_ms: self.timeout_for(batch.iter().map(|waiting| waiting.entry.bytes).sum()),
             calls: batch.iter().filter_map(|waiting| waiting.entry.call).collect(),
-        })
+        };
+        let rows = self.send(&mut statement);
+        loans.give_back(statement.params);
+        rows
     }
 
     /// Fails the entries that are out of patience, and queues the rest again.

@@ -14,7 +14,7 @@ use async_lock::Semaphore;
 use futures::channel::oneshot;
 use rustc_hash::FxHashMap;
 
-pub use self::columns::{Columns, keyed_bytes};
+pub use self::columns::{Columns, Payload, keyed_bytes};
 pub use self::lane::{Entry, LARGE, Lane, Served};
 pub use self::retry::{Backoff, Patience};
 use self::retry::{Failure, Tries};
@@ -128,7 +128,7 @@ impl Database {
         let (mut tries, mut backoff) = (Tries::new(query.patience), Backoff::default());
         loop {
             let connection = self.connection(query.class).await;
-            let sent = self.send(Statement {
+            let sent = self.send(&mut Statement {
                 id: 0,
                 name: query.name.into(),
                 sql: query.sql.clone(),
@@ -175,13 +175,13 @@ impl Database {
         }
     }
 
-    /// Not an `async fn`, so that the parameters are freed before the wait.
-    fn send(&self, mut statement: Statement) -> impl Future<Output = Rows> + use<> {
+    /// Not an `async fn`, so that the parameters can be freed before the wait.
+    fn send(&self, statement: &mut Statement) -> impl Future<Output = Rows> + use<> {
         statement.id = self.last_statement.get() + 1;
         self.last_statement.set(statement.id);
         let (sender, rows) = oneshot::channel();
         self.in_flight.borrow_mut().insert(statement.id, sender);
-        self.platform.query(&statement);
+        self.platform.query(statement);
         async { rows.await.expect("a statement in flight keeps its sender") }
     }
 

@@ -1,12 +1,10 @@
 //! A worker's writes, but for asking.
 
-use std::rc::Rc;
-
 use super::change::Write;
 use crate::bindings::calls::StopReason;
 use crate::bindings::types::{Claim, Status, Ttl};
 use crate::call::Call;
-use crate::database::{Columns, Lane};
+use crate::database::{Columns, Lane, Payload};
 use crate::error::{ErrorKind, Result};
 use crate::id::TaskId;
 use crate::{json, settings};
@@ -83,17 +81,21 @@ impl Call {
     ) -> Result<()> {
         let failed = ending == Ending::Error;
         let message = if failed { json::error_message(&outcome)? } else { String::new() };
-        let outcome = Rc::new(outcome);
+        let (bytes, outcome) = (outcome.len(), Payload::new(outcome.into_bytes().into()));
         let sent = outcome.clone();
         let write = move |columns: &mut Columns| {
-            columns.text(id).number(attempt).number(failed).bytes(&*sent).bytes(&message);
+            columns.text(id).number(attempt).number(failed).lend(&sent).bytes(&message);
         };
-        if let Write::Refused { .. } = self.write(Lane::Finish, id, outcome.len(), write).await? {
+        if let Write::Refused { .. } = self.write(Lane::Finish, id, bytes, write).await? {
             let status = if failed { Status::Failed } else { Status::Completed };
             let read = Box::pin(self.read(id, None)).await;
             let already_stored = read.as_ref().is_ok_and(|state| {
                 (state.attempt, state.task.status) == (attempt, status)
-                    && state.task.outcome.as_ref() == Some(&*outcome)
+                    && state
+                        .task
+                        .outcome
+                        .as_ref()
+                        .is_some_and(|it| it.as_bytes() == *outcome.borrow())
             });
             if !already_stored {
                 return self.judge_claim(id, attempt, read).and(Err(crate::database::unexpected()));
