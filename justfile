@@ -25,6 +25,7 @@ component:
 # Format the Rust and Python sources
 format:
     cargo fmt --all
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml
     ruff format
 
 # Check formatting, lints, types and the committed components
@@ -32,6 +33,8 @@ lint: build
     cargo fmt --all --check
     cargo clippy --locked --workspace --all-targets -- -D warnings
     cargo clippy --locked --package mcp-durable --no-default-features -- -D warnings
+    cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
+    cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
     npm run --silent lint --prefix tests
     ruff check
     ruff format --check
