@@ -1,10 +1,11 @@
 // Runs the component's statements on PGlite, inside this process.
 import { mkdir, open, writeFile, type FileHandle } from "node:fs/promises";
 import { join } from "node:path";
-import { PGlite, type PGliteInterface, type QueryOptions } from "@electric-sql/pglite";
+import type { PGliteInterface, QueryOptions } from "@electric-sql/pglite";
 import type { Statement, Value } from "../bindings.js";
 import { StoreError } from "../errors.js";
 import type { Database, Listener, Rows } from "./database.js";
+import { durablePglite } from "./durable-pglite.js";
 import { failure, fillNulls, parameter, PARSERS, quoted } from "./wire.js";
 
 const options: QueryOptions = {
@@ -33,7 +34,7 @@ export class EmbeddedDatabase implements Database {
       if (!tryLock(fd)) {
         throw new Error("another store has it open. Give each its own dataDir, or share a Postgres server");
       }
-      const pglite = await PGlite.create(`file://${data}`);
+      const pglite = await durablePglite(data);
       // It holds results and signing keys, and by default lies inside a project.
       await writeFile(join(data, ".gitignore"), "*\n");
       return new EmbeddedDatabase(pglite, listens, () => pglite.close().finally(() => lock?.close()));
