@@ -57,26 +57,7 @@ impl Database {
         Config {
             schema: Some(self.schema.clone()),
             table: Some("tasks".into()),
-            channel: None,
-            service: None,
-            passive: None,
-            migrate: None,
-            sweep: None,
-            drop_after_serve: None,
-            ttl: None,
-            poll_interval_ms: None,
-            lease_ms: None,
-            patience_ms: None,
-            statement_timeout_ms: None,
-            connections: None,
-            max_attempts: None,
-            max_result_bytes: None,
-            max_request_bytes: None,
-            max_json_depth: None,
-            max_questions: None,
-            max_running_per_owner: None,
-            max_queued_calls: None,
-            max_queued_bytes: None,
+            ..Config::default()
         }
     }
 
