@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { assertFailed, LEASE_MS, refused } from "../contract/suite/contract.js";
 import { Driver } from "../contract/suite/driver.js";
-import { sleep } from "../harness/wait.js";
+import { sleep, within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault, lockRow } from "./fault.js";
 
 const leased = { leaseMs: LEASE_MS };
@@ -104,4 +104,16 @@ describe("nodes", { concurrency: 3 }, () => {
     await writes;
     for (const job of [first, second]) assert.equal((await node.get(job)).message, "through");
   });
+});
+
+fault("a ready task that was locked when a node looked is taken once it is free", {}, async (world) => {
+  const node = await world.node();
+  const [locked, free] = await node.createMany(2);
+  await node.park(locked);
+  await node.park(free);
+  const lock = await lockRow(world, locked);
+  await node.accept();
+  assert.equal((await node.nextRun()).id, free.id);
+  await lock.release();
+  assert.equal((await within("the task", node.nextRun())).id, locked.id);
 });

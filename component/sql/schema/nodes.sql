@@ -55,7 +55,7 @@ LANGUAGE sql AS $$
     SELECT EXISTS (SELECT FROM {.nodes} WHERE service = wanted AND accepting AND seen_at + lease >= now())
 $$;
 
--- Takes ready tasks. A last row with no id says when the next one will be ready.
+-- Takes ready tasks. A last row with no id says when to look again.
 CREATE FUNCTION {.take}(me text, my_service text, full_owners text[], most bigint)
 RETURNS TABLE (_id text, _attempt_or_wait_ms bigint, _owner text, _watcher text)
 {planned} AS $$
@@ -69,9 +69,12 @@ BEGIN
     ))
     RETURNING t.id, t.attempt, t.owner, t.watcher;
 
+    -- One that is ready already was skipped for its lock, which even a refused write takes.
     RETURN QUERY
-    SELECT NULL::text, ceil(date_part('epoch', t.ready_at - now()) * 1000)::bigint, NULL::text, NULL::text
-    FROM {tasks} t WHERE t.service = my_service AND t.ready_at > now() ORDER BY t.ready_at LIMIT 1;
+    SELECT NULL::text, greatest(ceil(date_part('epoch', t.ready_at - now()) * 1000)::bigint, 25), NULL::text, NULL::text
+    FROM {tasks} t
+    WHERE t.service = my_service AND t.ready_at IS NOT NULL AND t.expires_at > now() AND t.owner <> ALL (full_owners)
+    ORDER BY t.ready_at LIMIT 1;
 END $$;
 
 -- Makes one ready task detached, for a caller that cannot hold it.
