@@ -9,8 +9,9 @@ use crate::server::wire::{Object, message};
 pub struct Outlet(mpsc::Sender<String>);
 
 impl Outlet {
-    pub fn new() -> (Self, mpsc::Receiver<String>) {
-        let (sender, receiver) = mpsc::channel(4);
+    /// One with room for this many unread messages.
+    pub fn new(room: usize) -> (Self, mpsc::Receiver<String>) {
+        let (sender, receiver) = mpsc::channel(room);
         (Self(sender), receiver)
     }
 

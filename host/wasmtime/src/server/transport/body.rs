@@ -82,7 +82,7 @@ impl Answering {
     where
         F: Future<Output = Option<client::Response>> + Send + 'static,
     {
-        let (outlet, messages) = Outlet::new();
+        let (outlet, messages) = Outlet::new(4);
         Self { work: Some(work(outlet).boxed()), messages, response: None }
     }
 

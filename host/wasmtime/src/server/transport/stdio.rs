@@ -3,6 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use futures_util::stream;
+
 use crate::server::auth::LOCAL_OWNER;
 use crate::server::client::{self, Outlet, Request, RequestKey, Session};
 use crate::server::gateway::Gateway;
@@ -19,13 +21,9 @@ struct Peer<'a> {
 }
 
 pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
-    let (outlet, mut messages) = Outlet::new();
-    gateway.tracker.spawn(async move {
-        let mut output = tokio::io::stdout();
-        while let Some(message) = messages.recv().await
-            && lines::write(&mut output, message).await.is_ok()
-        {}
-    });
+    let (outlet, mut messages) = Outlet::new(lines::BURST);
+    let messages = stream::poll_fn(move |context| messages.poll_recv(context));
+    gateway.tracker.spawn(lines::write(tokio::io::stdout(), messages));
     let mut peer = Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None };
     let mut lines = Lines::new(tokio::io::stdin(), gateway.options.max_request_bytes);
     while let Some(line) =

@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
+use futures_util::stream::{self, BoxStream};
 use tokio::sync::mpsc;
 
 use super::call::{Call, Event, Question, Request, too_large};
@@ -24,18 +25,7 @@ pub struct Channel {
 }
 
 /// The messages that a channel's transport must write.
-pub struct Outgoing {
-    messages: mpsc::UnboundedReceiver<String>,
-    unwritten: Arc<AtomicUsize>,
-}
-
-impl Outgoing {
-    pub async fn next(&mut self) -> Option<String> {
-        let message = self.messages.recv().await?;
-        self.unwritten.fetch_sub(message.len(), Ordering::Relaxed);
-        Some(message)
-    }
-}
+pub type Outgoing = BoxStream<'static, String>;
 
 /// Cancels its request, if that is still outstanding.
 struct Interest(Arc<Channel>, u64);
@@ -50,11 +40,13 @@ impl Drop for Interest {
 
 impl Channel {
     pub fn new(shared: Arc<Shared>) -> (Arc<Self>, Outgoing) {
-        let (outgoing, messages) = mpsc::unbounded_channel();
+        let (outgoing, mut messages) = mpsc::unbounded_channel::<String>();
         let unwritten = Arc::new(AtomicUsize::new(0));
         let calls = Mutex::new(Some(Outstanding::default()));
         let channel = Self { shared, calls, outgoing, unwritten: unwritten.clone() };
-        (Arc::new(channel), Outgoing { messages, unwritten })
+        let messages = stream::poll_fn(move |context| messages.poll_recv(context))
+            .inspect(move |message| _ = unwritten.fetch_sub(message.len(), Ordering::Relaxed));
+        (Arc::new(channel), messages.boxed())
     }
 
     fn calls(&self) -> MutexGuard<'_, Option<Outstanding>> {

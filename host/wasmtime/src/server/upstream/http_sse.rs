@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::StreamExt;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use reqwest::Client;
 use url::Url;

@@ -72,13 +72,11 @@ struct Process {
 
 impl Process {
     /// Moves messages until the process fails or is no longer wanted, then ends its whole group.
-    async fn tend(mut self, channel: Arc<Channel>, mut outgoing: Outgoing) {
+    async fn tend(mut self, channel: Arc<Channel>, outgoing: Outgoing) {
         let mut input = self.child.stdin.take().expect("the input is piped");
         let output = self.child.stdout.take().expect("the output is piped");
         let writing = async move {
-            while let Some(message) = outgoing.next().await
-                && lines::write(&mut input, message).await.is_ok()
-            {}
+            _ = lines::write(&mut input, outgoing).await;
             tokio::time::sleep(NOTICE).await;
         };
         let cause = {

@@ -2,7 +2,10 @@
 
 use std::io;
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use futures_util::{Stream, StreamExt};
+use tokio::io::{
+    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter,
+};
 
 use super::Json;
 
@@ -10,6 +13,8 @@ use super::Json;
 const EDGE: usize = 256;
 const CHUNK: usize = 64 * 1024;
 const LONG: usize = 1 << 20;
+/// The most messages in one write.
+pub const BURST: usize = 32;
 
 pub enum Line {
     Text(Vec<u8>),
@@ -72,10 +77,21 @@ fn id_at_an_edge(head: &str, tail: &str) -> Option<Json> {
     heads.chain(tails).find_map(|part| Json::raw(part).object()?.remove("id"))
 }
 
-pub async fn write(writer: &mut (impl AsyncWrite + Unpin), mut message: String) -> io::Result<()> {
-    message.push('\n');
-    writer.write_all(message.as_bytes()).await?;
-    writer.flush().await
+/// Writes every message. Those that are ready together go out in one write.
+pub async fn write(
+    writer: impl AsyncWrite + Unpin,
+    messages: impl Stream<Item = String>,
+) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(CHUNK, writer);
+    let mut bursts = std::pin::pin!(messages.ready_chunks(BURST));
+    while let Some(burst) = bursts.next().await {
+        for message in burst {
+            writer.write_all(message.as_bytes()).await?;
+            writer.write_all(b"\n").await?;
+        }
+        writer.flush().await?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
