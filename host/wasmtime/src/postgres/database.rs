@@ -11,9 +11,13 @@ use super::describe;
 use super::direct::is_direct;
 use super::value::Wire;
 use crate::bindings::postgres::Statement;
-use crate::bindings::sql::{DatabaseError, Row};
+use crate::bindings::sql::{DatabaseError, Row, Value};
 
 pub(crate) type Rows = Result<Vec<Row>, DatabaseError>;
+
+/// A connection's buffers never shrink, so one that has carried a value this large is closed. A new
+/// one takes far less time than the value did.
+const BULKY: usize = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Database(Arc<Shared>);
@@ -32,6 +36,7 @@ impl Database {
     pub async fn run(self, statement: Statement) -> (u64, Rows) {
         let id = statement.id;
         let timeout = Duration::from_millis(statement.timeout_ms);
+        let sends_bulk = statement.params.iter().any(is_bulky);
         let mut connection = None;
         let attempt = async {
             let pooled = self.0.pool.get().await.map_err(|error| match error {
@@ -44,15 +49,13 @@ impl Database {
             Err(DatabaseError { sqlstate: None, message: format!("no answer in {timeout:?}") })
         });
 
-        // A connection that went silent or read-only has likely done so with all its fellows.
-        if let (Err(error), Some(connection)) = (&rows, connection)
-            && error
-                .sqlstate
-                .as_deref()
-                .is_none_or(|code| code == SqlState::READ_ONLY_SQL_TRANSACTION.code())
-        {
+        let Some(connection) = connection else { return (id, rows) };
+        if rows.as_ref().is_err_and(is_useless) {
             drop(Object::take(connection));
+            // Its fellows have likely gone the same way.
             self.0.pool.retain(|_, _| false);
+        } else if sends_bulk || rows.iter().flatten().flatten().any(is_bulky) {
+            drop(Object::take(connection));
         }
         (id, rows)
     }
@@ -93,6 +96,19 @@ impl Database {
         known.retain(|(other, _)| other.strong_count() > 0);
         known.push((cache, direct));
         Ok(direct)
+    }
+}
+
+/// Whether the connection has gone silent or read-only.
+fn is_useless(error: &DatabaseError) -> bool {
+    error.sqlstate.as_deref().is_none_or(|code| code == SqlState::READ_ONLY_SQL_TRANSACTION.code())
+}
+
+fn is_bulky(value: &Value) -> bool {
+    match value {
+        Value::Bytes(bytes) => bytes.len() > BULKY,
+        Value::ByteStrings(all) => all.iter().any(|bytes| bytes.len() > BULKY),
+        _ => false,
     }
 }
 

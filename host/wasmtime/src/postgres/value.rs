@@ -36,7 +36,11 @@ impl ToSql for Wire {
             Value::Bytes(value) => value.to_sql_checked(ty, out),
             Value::Integers(value) => value.to_sql_checked(ty, out),
             Value::Texts(value) => value.to_sql_checked(ty, out),
-            Value::ByteStrings(value) => value.to_sql_checked(ty, out),
+            Value::ByteStrings(value) => {
+                // With room to spare, so that the next parameter does not double a large buffer.
+                out.reserve(value.iter().map(Vec::len).sum::<usize>() + 4096);
+                value.to_sql_checked(ty, out)
+            }
         }
     }
 

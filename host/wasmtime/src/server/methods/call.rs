@@ -93,7 +93,7 @@ pub async fn call(gateway: &Arc<Gateway>, request: Request, outlet: &Outlet) -> 
 
 impl Calling<'_> {
     /// Makes a task of the call, which may have begun.
-    async fn store(&self, head: Option<Head>) -> Result<Task, RpcError> {
+    async fn store(&self, head: Option<Box<Head>>) -> Result<Task, RpcError> {
         let (task, worker) = work::create(self.gateway, &self.request).await?;
         let abandonable = self.offer == Offer::None && !self.request.is_older();
         work::begin(
@@ -173,7 +173,7 @@ impl Calling<'_> {
     }
 
     /// The upstream has asked in a way that the client cannot be asked, so a task stands between.
-    async fn asked(&mut self, mut head: Head, event: Event, native: bool) -> Outcome {
+    async fn asked(&mut self, mut head: Box<Head>, event: Event, native: bool) -> Outcome {
         head.event = Some(event);
         if self.offer == Offer::Extension {
             return Ok(tasks::created(&self.store(Some(head)).await?));
@@ -184,7 +184,7 @@ impl Calling<'_> {
         self.store_and_follow(Some(head)).await
     }
 
-    async fn store_and_follow(&mut self, head: Option<Head>) -> Outcome {
+    async fn store_and_follow(&mut self, head: Option<Box<Head>>) -> Outcome {
         let task = self.store(head).await?;
         self.follow(Unannounced::new(self.gateway, &self.request.owner, task.id)).await
     }

@@ -152,7 +152,9 @@ async fn read(gateway: &Gateway, mut body: Incoming) -> Result<Vec<u8>, Refusal>
         match timeout(BODY_TIMEOUT, body.frame()).await {
             Ok(None) => return Ok(bytes),
             Ok(Some(Ok(frame))) => {
-                bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data))
+                let data: &[u8] = frame.data_ref().map_or(&[], |data| data);
+                bytes.reserve(data.len() + limit.min(body.size_hint().lower() as usize));
+                bytes.extend_from_slice(data);
             }
             _ => return Err(RpcError::invalid_request("the request's body broke off").into()),
         }

@@ -31,7 +31,7 @@ use self::changes::Changes;
 pub use self::handshake::Identity;
 use self::handshake::{Connection, connect};
 use self::isolate::{Isolated, Pool};
-use self::link::Context;
+use self::link::{Context, Transport};
 use super::wire::protocol;
 use super::{Options, telemetry};
 
@@ -161,7 +161,7 @@ impl Supervisor {
         // Boxed, so that a call that waits for long does not keep the room this took.
         let sending = Box::pin(supervisor.clone().send(request));
         let events = sending.map(move |(first, rest, mut lease)| {
-            stream::iter([first]).chain(rest.0).inspect(move |event| {
+            stream::iter(first).chain(rest.0).inspect(move |event| {
                 let Event::Reply(outcome) = event else { return };
                 if let Err(error) = outcome {
                     telemetry::record_error(&span, &error.code().to_string());
@@ -174,8 +174,8 @@ impl Supervisor {
         Call(events.flatten_stream().boxed())
     }
 
-    /// Sends a request until it has reached an upstream, and gives its first event.
-    async fn send(self: Arc<Self>, request: Request) -> (Event, Call, Option<Lease>) {
+    /// Sends a request until it has reached an upstream, and gives its first event if that has come.
+    async fn send(self: Arc<Self>, request: Request) -> (Option<Event>, Call, Option<Lease>) {
         let mut tries = 0;
         let cause = loop {
             let lease = match self.lease(&request).await {
@@ -184,13 +184,18 @@ impl Supervisor {
             };
             let mut call = lease.connection().send(&request);
             tries += 1;
-            match call.next().await {
-                Event::Unsent(cause) if tries == 3 => break cause,
-                Event::Unsent(_) => {}
+            let first = match lease.connection().link.transport {
+                Transport::Http(_) => Some(call.next().await),
+                // The others say at once if it is unsent, so a long call need not keep its request.
+                _ => call.next().now_or_never(),
+            };
+            match first {
+                Some(Event::Unsent(cause)) if tries == 3 => break cause,
+                Some(Event::Unsent(_)) => {}
                 first => return (first, call, Some(lease)),
             }
         };
-        (Event::Unsent(cause), Call(stream::empty().boxed()), None)
+        (Some(Event::Unsent(cause)), Call(stream::empty().boxed()), None)
     }
 
     async fn lease(&self, request: &Request) -> Result<Lease, String> {

@@ -30,8 +30,9 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn new(call: Call) -> Self {
-        Self { call, began: Instant::now(), progress: None, event: None }
+    /// Boxed, since each future that it is passed down to would keep room for it.
+    pub fn new(call: Call) -> Box<Self> {
+        Box::new(Self { call, began: Instant::now(), progress: None, event: None })
     }
 }
 
@@ -61,7 +62,7 @@ pub fn begin(
     gateway: &Arc<Gateway>,
     worker: Worker,
     call: &upstream::Request,
-    head: Option<Head>,
+    head: Option<Box<Head>>,
     answer_timeout: Option<Duration>,
 ) {
     let call = upstream::Request {
@@ -111,7 +112,7 @@ struct Job {
 }
 
 impl Job {
-    fn spawn(mut self, head: Option<Head>) {
+    fn spawn(mut self, head: Option<Box<Head>>) {
         (self.call.wants_progress, self.call.patient) = (true, true);
         // Log lines are dropped inside a task, so none are asked for.
         self.call.meta.remove(protocol::LOG_LEVEL);
@@ -134,7 +135,7 @@ impl Job {
         );
     }
 
-    async fn run(&mut self, head: Option<Head>) {
+    async fn run(&mut self, head: Option<Box<Head>>) {
         let began = head.as_ref().map_or_else(Instant::now, |head| head.began);
         let ending = if self.gateway.is_demo() && head.is_none() {
             demo::work(&self.worker, &self.call.params, self.rounds.exchanges()).await
@@ -155,7 +156,7 @@ impl Job {
     }
 
     /// Calls the upstream until there is a result. `None` means the task was parked or given up.
-    async fn relay(&mut self, mut head: Option<Head>) -> Result<Option<Object>, RpcError> {
+    async fn relay(&mut self, mut head: Option<Box<Head>>) -> Result<Option<Object>, RpcError> {
         loop {
             let head = match head.take() {
                 Some(head) => head,

@@ -42,7 +42,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The upstream's reply, or why there is none.
-    pub async fn run(mut self, mut head: Head) -> Result<Outcome, String> {
+    pub async fn run(mut self, mut head: Box<Head>) -> Result<Outcome, String> {
         let mut writing = false;
         loop {
             if !writing && let Some(progress) = head.progress.take() {
