@@ -16,7 +16,9 @@ impl TaskId {
     /// Text of any other form names no task, and so never reaches the database.
     pub fn parse(text: &str) -> Result<Self> {
         let bytes: [u8; LENGTH] = text.as_bytes().try_into().map_err(|_| Error::not_found())?;
-        let valid = bytes.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'v'));
+        // No early exit, since a branch on each random digit is mispredicted.
+        let is_digit = |byte: u8| byte.is_ascii_digit() | (byte.wrapping_sub(b'a') < 22);
+        let valid = bytes.iter().fold(true, |valid, byte| valid & is_digit(*byte));
         valid.then_some(Self(bytes)).ok_or_else(Error::not_found)
     }
 

@@ -88,13 +88,14 @@ CREATE TABLE {.nodes} (
 -- An entry with no row was refused. They are functions because that gives them a fixed plan, which
 -- Postgres keeps even behind a transaction pooler.
 --
--- For a batch of one the call costs more than the work, so a node on a direct connection sends the
+-- For a small batch the call costs as much as the work, so a node on a direct connection sends the
 -- function's statement itself, with this in its WHERE clause. Being declared immutable, it runs while
--- the statement is planned, and its setting ends with that transaction. Without it, a plan made
+-- the statement is planned, and its settings end with that transaction. Without it, a plan made
 -- while the table was tiny would go on scanning the table after it had grown.
 CREATE FUNCTION {.by_index}()
 RETURNS boolean
 LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-    RETURN set_config('enable_seqscan', 'off', true) IS NOT NULL;
+    PERFORM set_config(setting, 'off', true) FROM unnest(ARRAY['enable_seqscan', 'enable_bitmapscan', 'jit']) setting;
+    RETURN true;
 END $$;

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use futures::channel::oneshot;
 
 use super::retry::{Backoff, Failure, Patience, Tries};
+use super::sql::WrittenOut;
 use super::{Class, Columns, Database, LONGEST_PAUSE_MS, Row, Rows};
 use crate::bindings::postgres::Statement;
 use crate::bindings::sql::DatabaseError;
@@ -19,6 +20,8 @@ pub const LARGE: usize = 1 << 20;
 const MAX_BATCH_BYTES: usize = 4 << 20;
 /// Larger batches save little more, and leave Postgres idle while their replies are handed out.
 const MAX_BATCH_ENTRIES: usize = 128;
+/// Outside a function, finding an array's element takes longer the later it stands.
+const MAX_WRITTEN_OUT: usize = 48;
 
 macro_rules! lanes {
     ($($lane:ident $function:literal)*) => {
@@ -69,8 +72,8 @@ struct Queue {
 #[derive(Default)]
 pub(super) struct Lanes {
     queues: [Rc<RefCell<Queue>>; FUNCTIONS.len()],
-    /// Each function's call, and its statement written out for one entry.
-    texts: [OnceCell<(String, Option<String>)>; FUNCTIONS.len()],
+    /// Each function's call, and its statement written out.
+    texts: [OnceCell<(String, Option<WrittenOut>)>; FUNCTIONS.len()],
 }
 
 impl Database {
@@ -99,13 +102,14 @@ impl Database {
         // Shrinks while a bad entry is being hunted.
         let mut most = MAX_BATCH_ENTRIES;
         while !queue.borrow().waiting.is_empty() {
+            let flight = self.keep_pace(|| queue.borrow().waiting.len()).await;
             let connection = self.connection(class).await;
             let batch = queue.borrow_mut().take(most);
             if batch.is_empty() {
                 break;
             }
             let rows = self.send_batch(lane, &batch).await;
-            drop(connection);
+            drop((flight, connection));
             match rows {
                 Ok(rows) => {
                     distribute(batch, rows.into_iter().map(Row::new));
@@ -138,7 +142,11 @@ impl Database {
             id: 0,
             name: name.into(),
             sql: call.clone(),
-            sql_if_prepared: written_out.as_ref().filter(|_| batch.len() == 1).cloned(),
+            sql_if_prepared: written_out.as_ref().and_then(|texts| match batch.len() {
+                1 => Some(texts.one.clone()),
+                ..=MAX_WRITTEN_OUT => Some(texts.several.clone()),
+                _ => None,
+            }),
             params,
             timeout_ms: self.timeout_for(batch.iter().map(|waiting| waiting.entry.bytes).sum()),
             calls: batch.iter().filter_map(|waiting| waiting.entry.call).collect(),

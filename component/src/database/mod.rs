@@ -2,6 +2,7 @@
 
 mod columns;
 mod lane;
+mod pace;
 mod retry;
 mod row;
 pub mod schema;
@@ -53,6 +54,7 @@ pub struct Database {
     ordinary: Semaphore,
     bulk: Semaphore,
     lanes: lane::Lanes,
+    pace: pace::Pace,
     last_statement: Cell<u64>,
     in_flight: RefCell<FxHashMap<u64, oneshot::Sender<Rows>>>,
     outage: RefCell<Option<DatabaseError>>,
@@ -118,6 +120,7 @@ impl Database {
             ordinary: Semaphore::new(settings.connections as usize - BULK_CONNECTIONS - 1),
             bulk: Semaphore::new(BULK_CONNECTIONS),
             lanes: lane::Lanes::default(),
+            pace: pace::Pace::default(),
             last_statement: Cell::new(0),
             in_flight: RefCell::default(),
             outage: RefCell::default(),

@@ -37,6 +37,12 @@ pub struct Names {
     pub table: String,
 }
 
+/// A batch function's statement, for batches of each size.
+pub struct WrittenOut {
+    pub one: String,
+    pub several: String,
+}
+
 impl Names {
     pub fn new(settings: &Settings) -> Self {
         Self { schema: settings.schema.clone(), table: settings.table.clone() }
@@ -58,27 +64,25 @@ impl Names {
         format!("SELECT * FROM {}({})", self.qualified(function), arguments.join(", "))
     }
 
-    /// The statement inside a batch function, for one entry and with the same parameters. None if
-    /// the function has more to it than that statement.
-    pub fn written_out(&self, function: &str) -> Option<String> {
+    /// The statement inside a batch function, with the same parameters. None if the function has
+    /// more to it than that statement.
+    pub fn written_out(&self, function: &str) -> Option<WrittenOut> {
         let (_, rest) = schema::DEFINITION.split_once(&format!("FUNCTION {{.{function}}}("))?;
         let (arguments, rest) = rest.split_once(')')?;
         let body = rest.split_once("\nBEGIN\n")?.1.split_once(";\nEND $$")?.0;
         let statement =
             body.trim_start().strip_prefix("RETURN QUERY").filter(|it| !it.contains(';'))?;
+        let (arguments, statement) = (self.render(arguments), self.render(statement.trim_start()));
 
-        let mut entry = String::from("(SELECT 1 AS n");
-        for (place, argument) in self.render(arguments).split(',').enumerate() {
-            let (name, sql_type) = argument.trim().split_once(' ')?;
-            entry += &format!(", ${}::{sql_type} AS {name}", place + 1);
-        }
-        entry += &format!(" WHERE {}()) arguments", self.qualified("by_index"));
-        let statement = self.render(statement.trim_start());
-        Some(
-            statement
-                .replace(&self.fill("entries"), &entry)
-                .replace(&self.fill("entry"), "t.id = ids[n]"),
-        )
+        let (entries, by_index) = (self.fill("entries"), self.qualified("by_index"));
+        let one = statement
+            .replace(&entries, &format!("(SELECT 1 AS n WHERE {by_index}()) entry"))
+            .replace(&self.fill("entry"), "t.id = ids[n]");
+        // The subquery hides the batch's size. A planner that saw it would plan every batch anew.
+        let count = format!("(SELECT cardinality(ids) WHERE {by_index}())");
+        let several = statement.replace(&entries, &format!("generate_series(1, {count}) n"));
+        let [one, several] = [one, several].map(|sql| with_parameters(&sql, &arguments));
+        Some(WrittenOut { one, several })
     }
 
     fn fill(&self, placeholder: &str) -> String {
@@ -120,4 +124,21 @@ impl Names {
         let digest = u32::from_be_bytes([digest[0], digest[1], digest[2], digest[3]]);
         format!("\"{}_{digest:08x}_{suffix}\"", &table[..MAX_NAME - 10 - suffix.len()])
     }
+}
+
+/// Puts `$1`, `$2` and so on wherever `sql` names one of a function's `arguments`.
+fn with_parameters(sql: &str, arguments: &str) -> String {
+    // With these, a column or a quoted word is never taken for an argument of the same name.
+    let in_word = |it: char| it.is_ascii_alphanumeric() || "_.'\"".contains(it);
+    let mut replaced = String::new();
+    for piece in sql.split_inclusive(|it| !in_word(it)) {
+        let word = piece.trim_end_matches(|it| !in_word(it));
+        let mut declared = arguments.split(',').filter_map(|it| it.trim().split_once(' ')).zip(1..);
+        match declared.find(|((name, _), _)| *name == word) {
+            Some(((_, sql_type), place)) => replaced += &format!("(${place}::{sql_type})"),
+            None => replaced += word,
+        }
+        replaced += &piece[word.len()..];
+    }
+    replaced
 }

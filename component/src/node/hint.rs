@@ -98,6 +98,7 @@ impl Node {
 
     async fn send_hints(self: Rc<Self>) {
         while !self.hints.borrow().hints.is_empty() {
+            let _flight = self.database.keep_pace(|| self.hints.borrow().hints.len()).await;
             let hints = std::mem::take(&mut self.hints.borrow_mut().hints);
             // A hint that is lost only delays its readers until they reconcile.
             let _ = self.notify(hints).await;

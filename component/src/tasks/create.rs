@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::bindings::calls::{CreateArgs, StopReason};
 use crate::bindings::types::{Claim, Created, NewTask, Status, Task};
 use crate::call::Call;
-use crate::database::{Columns, Entry, Lane, Patience};
+use crate::database::{Columns, Entry, Lane, Patience, Payload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::node::Node;
@@ -18,13 +18,15 @@ struct Creation {
     node: Rc<Node>,
     id: TaskId,
     owner: String,
+    /// With no call: that is in `call`.
     task: NewTask,
+    call: Payload,
     ttl_ms: Option<u64>,
     poll_interval_ms: u64,
 }
 
 impl Creation {
-    fn new(node: &Rc<Node>, CreateArgs { id, owner, task }: CreateArgs) -> Result<Self> {
+    fn new(node: &Rc<Node>, CreateArgs { id, owner, mut task }: CreateArgs) -> Result<Self> {
         let settings = &node.settings;
         let id = TaskId::parse(&id).map_err(|_| Error::invalid("the id must come from new-id"))?;
         check_label("the owner", &owner)?;
@@ -42,13 +44,14 @@ impl Creation {
         let ttl_ms = task.ttl.map_or(Ok(settings.ttl_ms), settings::ttl_ms)?;
         let poll_interval_ms = task.poll_interval_ms.unwrap_or(settings.poll_interval_ms);
         settings::poll_interval_ms(poll_interval_ms)?;
-        Ok(Self { node: node.clone(), id, owner, task, ttl_ms, poll_interval_ms })
+        let call = Payload::new(std::mem::take(&mut task.call).into_bytes().into());
+        Ok(Self { node: node.clone(), id, owner, task, call, ttl_ms, poll_interval_ms })
     }
 
     fn write(&self, columns: &mut Columns) {
         let task = &self.task;
         columns.shared_text(&self.node.settings.service).shared_text(&self.node.id);
-        columns.text(self.id).text(&self.owner).text(&task.tool).bytes(&task.call);
+        columns.text(self.id).text(&self.owner).text(&task.tool).lend(&self.call);
         columns.bytes(task.trace.as_deref().unwrap_or_default());
         columns.number(!task.detached).number(task.repeatable);
         columns.number(self.ttl_ms.unwrap_or(0)).number(self.poll_interval_ms);
@@ -116,7 +119,7 @@ impl Call {
             task: creation.id,
             call: self.id,
             patience: Patience::None,
-            bytes: creation.task.call.len(),
+            bytes: creation.call.borrow().len(),
             write: Box::new(move |columns| entry.write(columns)),
         };
         let mut row = self.node.database.batch(Lane::Create, entry).await.ok()?.row?;
@@ -129,7 +132,8 @@ impl Call {
         let (id, same_call): (TaskId, bool) = loop {
             let entry = creation.clone();
             let write = move |columns: &mut Columns| entry.write(columns);
-            let served = self.batch(Lane::CreateOnce, creation.id, creation.task.call.len(), write);
+            let bytes = creation.call.borrow().len();
+            let served = self.batch(Lane::CreateOnce, creation.id, bytes, write);
             // No row means that the earlier task was deleted just now.
             if let Some(mut row) = served.await?.row {
                 break (row.next()?, row.next()?);

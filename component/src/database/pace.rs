@@ -1,0 +1,67 @@
+//! Keeps small batches from crowding the database.
+//!
+//! A statement costs as much as some thirty of its rows. So on a busy node a small batch lets what
+//! is in flight land first, and grows meanwhile.
+
+use std::cell::{Cell, RefCell};
+use std::task::{Poll, Waker};
+
+use futures::future::poll_fn;
+
+use super::Database;
+
+/// With fewer entries in flight, nothing is held.
+const BUSY: usize = 3;
+/// A batch this large gains little from growing.
+const WORTHWHILE: usize = 32;
+/// While statements take longer, as with a distant database, waiting costs more than it saves.
+const QUICK_MS: u64 = 2;
+/// The longest hold, counted from when the latest statement was sent.
+const HOLD_MS: u64 = 5;
+
+#[derive(Default)]
+pub(super) struct Pace {
+    entries_in_flight: Cell<usize>,
+    last_sent: Cell<u64>,
+    last_was_quick: Cell<bool>,
+    held: RefCell<Vec<Waker>>,
+}
+
+/// Counts a batch as in flight until it is dropped.
+pub struct Flight<'a> {
+    database: &'a Database,
+    entries: usize,
+    sent: u64,
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        let Database { pace, runtime, .. } = self.database;
+        pace.entries_in_flight.update(|all| all - self.entries);
+        pace.last_was_quick.set(runtime.now() - self.sent <= QUICK_MS);
+        pace.held.borrow_mut().drain(..).for_each(Waker::wake);
+    }
+}
+
+impl Database {
+    /// Waits until a batch, which has `entries()` so far, should go.
+    pub async fn keep_pace(&self, entries: impl Fn() -> usize) -> Flight<'_> {
+        let pace = &self.pace;
+        let may_go = || pace.entries_in_flight.get() < BUSY || entries() >= WORTHWHILE;
+        let left = (pace.last_sent.get() + HOLD_MS).saturating_sub(self.runtime.now());
+        if left > 0 && pace.last_was_quick.get() && !may_go() {
+            let turn = poll_fn(|context| {
+                if may_go() {
+                    return Poll::Ready(());
+                }
+                pace.held.borrow_mut().push(context.waker().clone());
+                Poll::Pending
+            });
+            self.runtime.timeout(left, turn).await;
+        }
+        let (entries, sent) = (entries(), self.runtime.now());
+        pace.entries_in_flight.update(|others| others + entries);
+        pace.last_sent.set(sent);
+        Flight { database: self, entries, sent }
+    }
+}
