@@ -1,7 +1,7 @@
 // The connection dies after each kind of write has committed, and before its reply.
 import assert from "node:assert/strict";
 import { describe } from "node:test";
-import { assertFailed, LEASE_MS } from "../contract/suite/contract.js";
+import { assertFailed, LEASE_MS, refused } from "../contract/suite/contract.js";
 import { within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault } from "./fault.js";
 
@@ -82,6 +82,14 @@ describe("a lost reply", { concurrency: 3 }, () => {
     const job = await worker.create();
     await losingReply(client, job.id, () => client.cancel(job));
     assert.equal(await worker.stopped(job), "cancelled");
+  });
+
+  fault("to redeeming a single-use handle lets that reader, and no other, have it", {}, async (world) => {
+    const node = await world.proxiedNode();
+    const handle = await node.call("mint", { purpose: "cart", lifetimeMs: 60_000, payload: "1", singleUse: true });
+    const read = () => node.call("read", { handle, purpose: "cart" });
+    assert.equal(await losingReply(node, "_redeem", read), "1");
+    await refused(read(), "used");
   });
 
   fault("to taking a parked task resumes it once", {}, async (world) => {

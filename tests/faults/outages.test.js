@@ -106,3 +106,14 @@ describe("outages", { concurrency: 3 }, () => {
     await completed;
   });
 });
+
+fault("handles are minted and read with the keys in hand while Postgres is out of reach", {}, async (world) => {
+  const node = await world.proxiedNode(options);
+  const mint = (now, lifetimeMs = 60_000) => node.call("mint", { purpose: "cart", lifetimeMs, payload: "1", now });
+  await mint(Date.now());
+  node.network.refuse();
+  // Late enough that the keys are due to be loaded again.
+  const now = Date.now() + 20_000;
+  assert.equal(await node.call("read", { handle: await mint(now), purpose: "cart", now }), "1");
+  await refused(mint(now, 24 * 3_600_000), "unavailable");
+});
