@@ -27,5 +27,8 @@ export async function fleet(_, postgres) {
 export async function sizes(_, { url }) {
   const results = [];
   for (const bytes of [1000, 1e6, 1e7]) results.push(...(await native("payload", url, bytes)));
+  // glibc keeps large freed blocks for each thread. With this it gives them back.
+  const [, held] = await figures(built("bench"), ["payload", url, "10000000"], { MALLOC_MMAP_THRESHOLD_: "131072" });
+  results.push({ ...held, measure: `${held.measure}, freed blocks left out` });
   return [...results, figure("The component", "KB", statSync(join(root, "component/built/toolkit.wasm")).size / 1000)];
 }

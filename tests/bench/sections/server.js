@@ -31,11 +31,14 @@ export async function http(t, { url }) {
 export async function relay(t, { url }) {
   const direct = await rmcp(t);
   const ours = await node(t, url, ["--upstream", direct]);
+  const [copier] = await start(t, built("bench"), ["bare-proxy", new URL(direct).host]).waitFor(/http:\S+/);
   const results = [];
   for (const [bytes, size] of [[300, ""], [1_000_000, " of 1 MB"]]) {
     const p50 = (url) => async () => (await load(url, { mode: "call", connections: 1, seconds: 1, bytes })).p50;
-    const [relayed, bare] = await alternate([p50(ours.url), p50(direct)]);
-    results.push(figure(`A plain call${size} relayed to rmcp, p50`, "ms", relayed, "calling it directly", bare));
+    const [relayed, bare, copied] = await alternate([ours.url, direct, copier].map(p50));
+    const measure = `A plain call${size} relayed to rmcp, p50`;
+    results.push(figure(measure, "ms", relayed, "calling it directly", bare));
+    if (!size) results.push(figure(`${measure}, beside the limit`, "ms", relayed, "a proxy that only copies bytes", copied));
   }
   return results;
 }

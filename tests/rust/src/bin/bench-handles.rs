@@ -50,19 +50,22 @@ fn main() -> Result<()> {
         bytes
     };
 
-    for size in [16, 100, 1_000, 40_000] {
+    for size in [100, 1_000, 40_000] {
         let payload: Vec<u8> = (0..size).map(|_| fastrand::u8(..)).collect();
         let [rmcp, signed, sealed, bare] = medians(
             &payload,
             [&rmcp, &|it| ours(terms, it), &|it| ours(terms.sealed(), it), &bare],
         );
-        for (kind, ours, peer_name, peer) in [
-            ("signed", signed, "rmcp RequestStateCodec", rmcp),
-            ("signed", signed, "native hmac, sha2 and base64", bare),
-            ("sealed", sealed, "rmcp RequestStateCodec (signed only)", rmcp),
-        ] {
+        let mut rows = vec![
+            ("signed", signed, "rmcp", rmcp),
+            ("sealed", sealed, "rmcp, which only signs", rmcp),
+        ];
+        if size == 100 {
+            rows.push(("signed, beside the limit", signed, "bare hmac, sha2 and base64", bare));
+        }
+        for (kind, ours, peer_name, peer) in rows {
             let figure = serde_json::json!({
-                "measure": format!("Mint plus read, {kind}, {size} bytes"),
+                "measure": format!("Mint plus read, {size} bytes, {kind}"),
                 "unit": "µs",
                 "ours": ours,
                 "peer": peer,

@@ -1,5 +1,6 @@
 //! The native half of the benchmarks. `tests/bench/main.js` runs it and reads one figure a line.
 
+mod bare_proxy;
 mod baseline;
 mod features;
 mod fleet;
@@ -31,6 +32,7 @@ async fn main() -> Result<()> {
         ["fleet", url] => fleet::run(url).await,
         ["payload", url, bytes] => payload::run(url, bytes.parse()?).await,
         ["features", url] => features::run(url).await,
+        ["bare-proxy", upstream] => bare_proxy::serve(upstream.parse()?).await,
         ["rmcp-peer"] => rmcp_peer::serve().await,
         ["load", mode, address, connections, seconds, bytes] => {
             load::run(mode, address, connections.parse()?, seconds.parse()?, bytes.parse()?).await
