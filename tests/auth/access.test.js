@@ -54,6 +54,15 @@ test("only a trusted proxy may send it", { skip: process.platform !== "linux" },
   assert.equal(await status(gateway, { "x-owner": "ada", "x-forwarded-for": "127.0.0.3" }), 403);
 });
 
+test("the metrics are for this machine, or for the addresses named", { skip: process.platform !== "linux" }, async (t) => {
+  const scrape = async ({ url }, how) => (await send(new URL("/metrics", url), how)).status;
+  assert.equal(await scrape(proxied, {}), 200);
+  assert.equal(await scrape(proxied, { headers: { "x-forwarded-for": "127.0.0.3" } }), 403);
+  const scraped = await serve(t, [...database, "--allow-metrics", "127.0.0.2/31"]);
+  assert.equal(await scrape(scraped, { localAddress: "127.0.0.3" }), 200);
+  assert.equal(await scrape(scraped, {}), 403);
+});
+
 test("Host must be localhost, an address or an allowed name", async () => {
   for (const host of ["localhost:1", "LOCALHOST", "127.0.0.1", "[::1]:5320"]) assert.equal(await status(open, { host }), 200, host);
   for (const host of ["mcp.example", "localhost.example", "127.0.0.1.example:80"]) assert.equal(await status(open, { host }), 403, host);

@@ -150,6 +150,9 @@ pub struct ClientOptions {
     /// An origin whose web pages may call the gateway; repeatable
     #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = values::trimmed)]
     pub allow_origin: Vec<String>,
+    /// Addresses that may read /metrics; repeatable [default: loopback]
+    #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = values::network)]
+    pub allow_metrics: Vec<IpNet>,
 }
 
 #[derive(Args)]

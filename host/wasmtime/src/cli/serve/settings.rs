@@ -103,6 +103,7 @@ impl ServeOptions {
             authentication: self.authentication(layers)?,
             hosts: clients.allow_host.clone(),
             origins: clients.allow_origin.clone(),
+            scrapers: clients.allow_metrics.clone(),
         };
         Ok(Some((address, access)))
     }

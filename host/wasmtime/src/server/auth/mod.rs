@@ -5,7 +5,7 @@ mod issuer;
 mod proxy;
 mod site;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -58,6 +58,8 @@ pub struct Access {
     pub hosts: Vec<String>,
     /// Origins whose pages may call the gateway. `*` accepts all.
     pub origins: Vec<String>,
+    /// Where `/metrics` may be read from. Empty means this machine, and not through a proxy.
+    pub scrapers: Vec<IpNet>,
 }
 
 /// Why a [`Guard`] could not be made.
@@ -82,6 +84,7 @@ enum Method {
 pub struct Guard {
     site: Site,
     method: Method,
+    scrapers: Vec<IpNet>,
 }
 
 impl Guard {
@@ -110,7 +113,7 @@ impl Guard {
                 Method::Jwt(Box::new(bearer))
             }
         };
-        Ok(Self { site, method })
+        Ok(Self { site, method, scrapers: access.scrapers })
     }
 
     /// The owner of a request to the MCP endpoint, or the response that refuses it.
@@ -123,9 +126,17 @@ impl Guard {
         }
     }
 
-    /// Checks only `Host` and `Origin`, for pages that have no owner.
-    pub fn check_site(&self, request: &Parts) -> Result<(), Refusal> {
-        self.site.check(request).map(drop)
+    /// Checks a request for the metrics, which name the tools and count every owner's tasks.
+    pub fn admit_scraper(&self, request: &Parts, peer: SocketAddr) -> Result<(), Refusal> {
+        self.site.check(request)?;
+        // A proxy on this machine would make the whole world local.
+        let relayed = ["forwarded", "x-forwarded-for"].map(|it| request.headers.contains_key(it));
+        let hidden = self.scrapers.is_empty() && relayed.contains(&true);
+        if hidden || !is_within(peer.ip(), &self.scrapers) {
+            let message = "this address may not read the metrics; name it with --allow-metrics";
+            return Err(refuse(StatusCode::FORBIDDEN, message));
+        }
+        Ok(())
     }
 
     /// Answers a CORS preflight or a request for the protected-resource metadata.
@@ -169,6 +180,16 @@ fn json_response(status: StatusCode, body: &serde_json::Value) -> Response<Bytes
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
+}
+
+/// No networks stands for loopback.
+fn is_within(peer: IpAddr, networks: &[IpNet]) -> bool {
+    // A listener on `[::]` sees IPv4 peers as mapped addresses.
+    let peer = peer.to_canonical();
+    match networks {
+        [] => peer.is_loopback(),
+        networks => networks.iter().any(|network| network.contains(&peer)),
+    }
 }
 
 /// A header's value. A repeated header is refused, since a proxy may have checked the other one.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::{HeaderMap, HeaderName, StatusCode};
 use ipnet::IpNet;
 
-use super::{LOCAL_OWNER, Refusal, refuse, single};
+use super::{LOCAL_OWNER, Refusal, is_within, refuse, single};
 
 pub(super) struct Proxy {
     pub name: HeaderName,
@@ -15,13 +15,7 @@ pub(super) struct Proxy {
 
 impl Proxy {
     pub fn owner(&self, headers: &HeaderMap, peer: IpAddr) -> Result<Arc<str>, Refusal> {
-        // A listener on `[::]` sees IPv4 peers as mapped addresses.
-        let peer = peer.to_canonical();
-        let trusted = match self.proxies.as_slice() {
-            [] => peer.is_loopback(),
-            proxies => proxies.iter().any(|network| network.contains(&peer)),
-        };
-        if !trusted {
+        if !is_within(peer, &self.proxies) {
             return Err(refuse(StatusCode::FORBIDDEN, &format!("{peer} is not a trusted proxy")));
         }
         match single(headers, &self.name)? {

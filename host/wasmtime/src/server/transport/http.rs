@@ -86,7 +86,7 @@ impl Site {
                     body::response(StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{why}\n"))
                 }
             },
-            "/metrics" => match self.guard.check_site(request) {
+            "/metrics" => match self.guard.admit_scraper(request, peer) {
                 Ok(()) => {
                     let metrics = Box::pin(telemetry::render_metrics(&self.gateway.store)).await;
                     body::response(StatusCode::OK, telemetry::METRICS_CONTENT_TYPE, metrics)
