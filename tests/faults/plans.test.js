@@ -4,6 +4,8 @@ import { until } from "../harness/wait.js";
 import { fault } from "./fault.js";
 
 const STORED = 30_000;
+/** Too many to be written out, so they go through the schema's functions. */
+const LARGE_BATCH = 60;
 const TABLE = "schemaname = $1 AND relname = 'mcp_durable_tasks'";
 
 /** Every operation that names a task, `size` at a time. */
@@ -22,6 +24,7 @@ async function exercise(node, size) {
   await each(jobs, (job) => node.answer(job, { name: "{}" }));
   await each(await each(jobs, () => node.nextRun()), (run) => node.release(run));
   await each(await each(jobs, () => node.nextRun()), (run) => node.complete(run));
+  await node.list({}, 10);
   await each(jobs, node.delete);
   await node.sweep();
 }
@@ -36,12 +39,13 @@ fault(
     await server.sql(`VACUUM ANALYZE ${table}`);
     // Postgres settles on a plan after five runs on a connection.
     for (let round = 0; round < 8; round++) for (const size of [1, 6]) await exercise(node, size);
+    await exercise(node, LARGE_BATCH);
 
     await server.sql(`
     INSERT INTO ${table} (id, owner, service, tool, call, status, repeatable, poll_interval_ms, discard_after)
-    SELECT md5(n::text), 'ada', 'default', 'echo', '{}', 'completed', false, 1, now() + interval '1 day'
+    SELECT md5(n::text) || '00000', 'ada', 'default', 'echo', '{}', 'completed', false, 1, now() + interval '1 day'
     FROM generate_series(1, ${STORED}) n`);
-    for (const size of [1, 6]) await exercise(node, size);
+    for (const size of [1, 6, LARGE_BATCH]) await exercise(node, size);
     await node.close();
 
     // A backend reports its counts when it ends.
