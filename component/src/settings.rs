@@ -45,6 +45,7 @@ pub struct Settings {
     pub max_queued_bytes: u64,
 }
 
+#[allow(clippy::derivable_impls, reason = "the type is generated")]
 impl Default for Config {
     fn default() -> Self {
         Self {
