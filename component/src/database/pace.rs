@@ -1,6 +1,6 @@
 //! Keeps small batches from crowding the database.
 //!
-//! A statement costs as much as some thirty of its rows. So on a busy node a small batch lets what
+//! A statement costs as much as some twenty of its rows. So on a busy node a small batch lets what
 //! is in flight land first, and grows meanwhile.
 
 use std::cell::{Cell, RefCell};
@@ -13,9 +13,11 @@ use super::Database;
 /// With fewer entries in flight, nothing is held.
 const BUSY: usize = 3;
 /// A batch this large gains little from growing.
-const WORTHWHILE: usize = 32;
-/// While statements take longer, as with a distant database, waiting costs more than it saves.
+const WORTHWHILE: usize = 16;
+/// A database counts as near for a while after it has answered this quickly. With a distant one,
+/// waiting would cost more than it saves.
 const QUICK_MS: u64 = 2;
+const NEAR_FOR_MS: u64 = 10_000;
 /// The longest hold, counted from when the latest statement was sent.
 const HOLD_MS: u64 = 5;
 
@@ -23,7 +25,7 @@ const HOLD_MS: u64 = 5;
 pub(super) struct Pace {
     entries_in_flight: Cell<usize>,
     last_sent: Cell<u64>,
-    last_was_quick: Cell<bool>,
+    near_until: Cell<u64>,
     held: RefCell<Vec<Waker>>,
 }
 
@@ -38,7 +40,9 @@ impl Drop for Flight<'_> {
     fn drop(&mut self) {
         let Database { pace, runtime, .. } = self.database;
         pace.entries_in_flight.update(|all| all - self.entries);
-        pace.last_was_quick.set(runtime.now() - self.sent <= QUICK_MS);
+        if runtime.now() - self.sent <= QUICK_MS {
+            pace.near_until.set(runtime.now() + NEAR_FOR_MS);
+        }
         pace.held.borrow_mut().drain(..).for_each(Waker::wake);
     }
 }
@@ -49,7 +53,7 @@ impl Database {
         let pace = &self.pace;
         let may_go = || pace.entries_in_flight.get() < BUSY || entries() >= WORTHWHILE;
         let left = (pace.last_sent.get() + HOLD_MS).saturating_sub(self.runtime.now());
-        if left > 0 && pace.last_was_quick.get() && !may_go() {
+        if left > 0 && self.runtime.now() < pace.near_until.get() && !may_go() {
             let turn = poll_fn(|context| {
                 if may_go() {
                     return Poll::Ready(());

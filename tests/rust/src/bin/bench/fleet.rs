@@ -12,15 +12,19 @@ use crate::measure::report;
 use crate::sql::{Scratch, listen};
 use crate::workload::{CALL, builder, create, owner, question, until_hearing};
 
-const CALLERS_PER_NODE: usize = 32;
 const STATEMENTS: &str = "SELECT sum(calls) FROM pg_stat_statements WHERE toplevel";
 
 pub async fn run(url: &str) -> Result<()> {
     let scratch = Scratch::new(url).await?;
     scratch.client.batch_execute("CREATE EXTENSION IF NOT EXISTS pg_stat_statements").await?;
-    let (two, eight) = (per_task(url, &scratch, 2).await?, per_task(url, &scratch, 8).await?);
-    report("Statements per task, 8 nodes", "statements", eight.0, Some(("2 nodes", two.0)));
-    report("Notifications per task, 8 nodes", "notifications", eight.1, Some(("2 nodes", two.1)));
+    // One caller to a node keeps every batch at one entry, whatever the number of nodes.
+    for (callers, how) in [(1, "batches of one"), (32, "32 callers each")] {
+        let two = per_task(url, &scratch, 2, callers).await?;
+        let eight = per_task(url, &scratch, 8, callers).await?;
+        let measure = |what| format!("{what} per task, 8 nodes, {how}");
+        report(&measure("Statements"), "statements", eight.0, Some(("2 nodes", two.0)));
+        report(&measure("Notifications"), "notifications", eight.1, Some(("2 nodes", two.1)));
+    }
 
     for (listens, how) in [(true, ""), (false, ", LISTEN off")] {
         let target = listens.then(|| url.parse()).transpose()?;
@@ -43,7 +47,12 @@ pub async fn run(url: &str) -> Result<()> {
 }
 
 /// Statements and notifications for each task of the question workload.
-async fn per_task(url: &str, scratch: &Scratch, count: usize) -> Result<(f64, f64)> {
+async fn per_task(
+    url: &str,
+    scratch: &Scratch,
+    count: usize,
+    callers: usize,
+) -> Result<(f64, f64)> {
     let mut nodes: Vec<Store> = Vec::new();
     for _ in 0..count {
         nodes.push(builder(url, &scratch.schema)?.open().await?);
@@ -55,8 +64,7 @@ async fn per_task(url: &str, scratch: &Scratch, count: usize) -> Result<(f64, f6
         listen(url, &scratch.schema, move |_| _ = counter.fetch_add(1, Relaxed)).await?;
 
     let before = scratch.number(STATEMENTS).await?;
-    let tasks =
-        question(&nodes).count(count * CALLERS_PER_NODE, Duration::from_secs(5)).await? as f64;
+    let tasks = question(&nodes).count(count * callers, Duration::from_secs(5)).await? as f64;
     let statements = scratch.number(STATEMENTS).await? - before;
     try_join_all(nodes.iter().map(Store::close)).await?;
     Ok((statements / tasks, notifications.load(Relaxed) as f64 / tasks))
