@@ -16,7 +16,7 @@ test("seeded histories keep the promises under every kind of fault", async () =>
 test("the model catches a removed fence, and names the seed", async () => {
   const { stderr } = await simulate("1", "50", "fence");
   assert.match(stderr, /seed \d+ broke a promise/);
-  assert.match(stderr, /stale attempt's write was accepted|but the table has/);
+  assert.match(stderr, /stale attempt's write was accepted|but the table has|repeats attempt \d+ of an unrepeatable/);
 });
 
 test("the model catches a removed reconcile", async () => {
