@@ -4,6 +4,8 @@ import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } 
 import { UnsecuredJWT } from "jose";
 import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
+import { Client, OlderClient, collect, listen } from "../harness/gateway.js";
+import { within } from "../harness/wait.js";
 import { audience, issuer, newKey, now } from "./issuer.js";
 
 const file = { after };
@@ -48,6 +50,27 @@ test("a task stays its owner's when the token is refreshed, and no other subject
   assert.equal(await gateway.as(await login.bearer({ exp: now() + 900 }, keys[2])).text(id), "done");
   const { stdout } = await cli(["tasks", "show", id, "--json", ...on(database)]);
   assert.equal(JSON.parse(stdout).owner, `${login.url}#ada`);
+});
+
+test("a stream of notifications closes when its token expires, and no sooner", async (t) => {
+  const lasting = await login.bearer({ exp: Number.MAX_SAFE_INTEGER });
+  const { id, finish } = await gateway.as(lasting).waiting(t);
+  const subscribe = (headers) => listen(t, new Client(gateway.url, { headers }), { taskIds: [id] });
+  const staying = await subscribe(lasting);
+  const { headers: session } = await OlderClient.connect(gateway.url, { headers: lasting });
+
+  // Five seconds of the leeway are left.
+  const brief = await login.bearer({ exp: now() - 25 });
+  const older = collect(t, async (signal) => {
+    const response = await fetch(gateway.url, { headers: { ...session, ...brief, accept: "text/event-stream" }, signal });
+    assert.equal(response.status, 200);
+    return response;
+  });
+  const streams = await Promise.all([subscribe(brief), older]);
+  await within("the streams to close", Promise.all(streams.map(({ ended }) => ended)));
+
+  finish();
+  await staying.find("the result", ({ params }) => params.status === "completed");
 });
 
 test("the token reaches neither the upstream, the database nor the log", async () => {

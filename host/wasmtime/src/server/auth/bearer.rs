@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use url::{Position, Url};
 
 use super::issuer::{Issuer, KeySet, is_loopback};
-use super::{Error, Refusal, refuse, single};
+use super::{Admission, Error, Refusal, refuse, single};
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
@@ -93,7 +93,7 @@ impl Bearer {
         self.public_url.as_ref()?.host_str()
     }
 
-    pub async fn owner(&self, headers: &HeaderMap, host: &str) -> Result<Arc<str>, Refusal> {
+    pub async fn admit(&self, headers: &HeaderMap, host: &str) -> Result<Admission, Refusal> {
         let verdict = match single(headers, &AUTHORIZATION)?.and_then(|text| text.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
                 self.verify(token.trim_start()).await
@@ -103,10 +103,10 @@ impl Bearer {
         verdict.map_err(|denial| self.challenge(denial, host))
     }
 
-    async fn verify(&self, token: &str) -> Result<Arc<str>, Denial> {
+    async fn verify(&self, token: &str) -> Result<Admission, Denial> {
         let mut keys = self.issuer.keys();
-        if let Some(owner) = keys.recall(token) {
-            return Ok(owner);
+        if let Some(admission) = keys.recall(token) {
+            return Ok(admission);
         }
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| Denial::Invalid("the token is not a signed JWT"))?;
@@ -124,9 +124,11 @@ impl Bearer {
             return Err(Denial::Scope);
         }
         // An issuer has no fragment, so no two pairs give the same owner.
-        let owner: Arc<str> = format!("{}#{}", self.issuer.name, claims.sub).into();
-        keys.remember(token, owner.clone(), claims.exp as u64);
-        Ok(owner)
+        let owner = format!("{}#{}", self.issuer.name, claims.sub).into();
+        let until = Some((claims.exp as u64).saturating_add(LEEWAY_SECONDS));
+        let admission = Admission { owner, until };
+        keys.remember(token, admission.clone());
+        Ok(admission)
     }
 
     fn decode(

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use url::{Host, Position, Url};
 
-use super::Error;
+use super::{Admission, Error};
 
 /// How long a key that the issuer has withdrawn goes on working.
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
@@ -166,16 +166,11 @@ struct Key {
     key: DecodingKey,
 }
 
-struct Verified {
-    owner: Arc<str>,
-    expiry: u64,
-}
-
 /// The keys of one fetch, with the tokens they have verified: polling repeats a token many times,
 /// and a signature costs more than the rest of the request.
 pub(super) struct KeySet {
     keys: Vec<Key>,
-    verified: Mutex<HashMap<Box<str>, Verified>>,
+    verified: Mutex<HashMap<Box<str>, Admission>>,
 }
 
 impl KeySet {
@@ -208,18 +203,18 @@ impl KeySet {
             .map(|key| &key.key)
     }
 
-    pub fn recall(&self, token: &str) -> Option<Arc<str>> {
+    pub fn recall(&self, token: &str) -> Option<Admission> {
         let verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
-        let Verified { owner, expiry } = verified.get(token)?;
-        (jsonwebtoken::get_current_timestamp() < *expiry).then(|| owner.clone())
+        let now = Some(jsonwebtoken::get_current_timestamp());
+        verified.get(token).filter(|admission| now < admission.until).cloned()
     }
 
-    pub fn remember(&self, token: &str, owner: Arc<str>, expiry: u64) {
+    pub fn remember(&self, token: &str, admission: Admission) {
         let mut verified = self.verified.lock().unwrap_or_else(PoisonError::into_inner);
         if verified.len() >= MAX_REMEMBERED_TOKENS {
             verified.clear();
         }
-        verified.insert(token.into(), Verified { owner, expiry });
+        verified.insert(token.into(), admission);
     }
 }
 
@@ -241,8 +236,9 @@ mod tests {
     fn a_remembered_token_is_forgotten_when_it_expires() {
         let keys = KeySet { keys: Vec::new(), verified: Mutex::default() };
         let now = jsonwebtoken::get_current_timestamp();
-        keys.remember("fresh", "ada".into(), now + 600);
-        keys.remember("stale", "ada".into(), now);
-        assert_eq!((keys.recall("fresh"), keys.recall("stale")), (Some("ada".into()), None));
+        keys.remember("fresh", Admission { owner: "ada".into(), until: Some(now + 600) });
+        keys.remember("stale", Admission { owner: "ada".into(), until: Some(now) });
+        assert!(keys.recall("fresh").is_some_and(|admission| &*admission.owner == "ada"));
+        assert!(keys.recall("stale").is_none());
     }
 }

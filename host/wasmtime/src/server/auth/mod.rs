@@ -1,5 +1,6 @@
 //! Who a request comes from, and whether it may be served.
 
+mod admission;
 mod bearer;
 mod issuer;
 mod proxy;
@@ -15,6 +16,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use ipnet::IpNet;
 use url::Url;
 
+pub use admission::Admission;
 use bearer::Bearer;
 use proxy::Proxy;
 use site::Site;
@@ -116,13 +118,15 @@ impl Guard {
         Ok(Self { site, method, scrapers: access.scrapers })
     }
 
-    /// The owner of a request to the MCP endpoint, or the response that refuses it.
-    pub async fn admit(&self, request: &Parts, peer: SocketAddr) -> Result<Arc<str>, Refusal> {
+    /// Lets a request in to the MCP endpoint, or gives the response that refuses it.
+    pub async fn admit(&self, request: &Parts, peer: SocketAddr) -> Result<Admission, Refusal> {
         let host = self.site.check(request)?;
         match &self.method {
-            Method::None(owner) => Ok(owner.clone()),
-            Method::Header(proxy) => proxy.owner(&request.headers, peer.ip()),
-            Method::Jwt(bearer) => bearer.owner(&request.headers, host).await,
+            Method::None(owner) => Ok(Admission::lasting(owner.clone())),
+            Method::Header(proxy) => {
+                proxy.owner(&request.headers, peer.ip()).map(Admission::lasting)
+            }
+            Method::Jwt(bearer) => bearer.admit(&request.headers, host).await,
         }
     }
 

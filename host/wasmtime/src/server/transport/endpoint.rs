@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::body::{self, Answering, Response, Step};
 use crate::handles::HandleError;
+use crate::server::auth::Admission;
 use crate::server::client::{self, Outlet, Request, RequestKey, Session};
 use crate::server::gateway::{Gateway, bad_handle};
 use crate::server::methods::{self, older};
@@ -52,14 +53,14 @@ impl From<RpcError> for Refusal {
 
 pub async fn serve(
     gateway: &Arc<Gateway>,
-    owner: Arc<str>,
+    admission: Admission,
     request: &Parts,
     body: Incoming,
 ) -> Response {
     let served = match request.method {
-        Method::POST => post(gateway, owner, &request.headers, body).await,
+        Method::POST => post(gateway, admission, &request.headers, body).await,
         Method::GET if request.headers.contains_key(headers::SESSION) => {
-            Box::pin(get(gateway, &owner, &request.headers)).await
+            Box::pin(get(gateway, admission, &request.headers)).await
         }
         _ => {
             let mut response = body::empty(StatusCode::METHOD_NOT_ALLOWED);
@@ -74,10 +75,11 @@ pub async fn serve(
 
 async fn post(
     gateway: &Arc<Gateway>,
-    owner: Arc<str>,
+    admission: Admission,
     given: &HeaderMap,
     body: Incoming,
 ) -> Result<Response, Refusal> {
+    let owner = admission.owner.clone();
     if !headers::has_type(given, JSON) {
         let error = RpcError::invalid_request("the Content-Type must be application/json");
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
@@ -106,7 +108,11 @@ async fn post(
     let must_stream = request.call.method == "subscriptions/listen";
     let gateway = gateway.clone();
     let mut answering = if is_older {
-        Answering::new(|outlet| respond_older(gateway, request, outlet))
+        Answering::new(|outlet| respond_older(gateway, admission, request, outlet))
+    } else if must_stream {
+        Answering::new(|outlet| async move {
+            admission.limit(client::respond(&gateway, request, &outlet)).await
+        })
     } else {
         Answering::new(
             |outlet| async move { Some(client::respond(&gateway, request, &outlet).await) },
@@ -204,23 +210,24 @@ async fn session(
 
 async fn respond_older(
     gateway: Arc<Gateway>,
+    admission: Admission,
     request: Request,
     outlet: Outlet,
 ) -> Option<client::Response> {
-    let (session, owner) = (request.session.clone()?, request.owner.clone());
+    let (session, owner) = (request.session.clone()?, &admission.owner);
     let key = RequestKey::new(Some(&session), &request.id);
     let is_call = protocol::is_call(&request.call.method);
     let subscribes = request.call.method == "resources/subscribe";
     let response = tokio::select! {
         response = client::respond(&gateway, request, &outlet) => response,
-        () = client::cancelled_anywhere(&gateway, &owner, key), if is_call => return None,
+        () = client::cancelled_anywhere(&gateway, owner, key), if is_call => return None,
     };
     if !subscribes || response.outcome.is_err() || older::has_carrier(&gateway, &session) {
         return Some(response);
     }
     // The session's own stream may be on another node, so this one stays open for the updates.
     tokio::join!(
-        older::carry_updates(&gateway, &session, &outlet),
+        admission.limit(older::carry_updates(&gateway, &session, &outlet)),
         outlet.send(response.message())
     );
     None
@@ -247,10 +254,14 @@ async fn one_way(
     }
 }
 
-async fn get(gateway: &Arc<Gateway>, owner: &str, given: &HeaderMap) -> Result<Response, Refusal> {
-    let (session, gateway) = (session(gateway, owner, given).await?, gateway.clone());
+async fn get(
+    gateway: &Arc<Gateway>,
+    admission: Admission,
+    given: &HeaderMap,
+) -> Result<Response, Refusal> {
+    let (session, gateway) = (session(gateway, &admission.owner, given).await?, gateway.clone());
     let answering = Answering::new(|outlet| async move {
-        older::stream(&gateway, &session, &outlet).await;
+        admission.limit(older::stream(&gateway, &session, &outlet)).await;
         None
     });
     Ok(answering.stream(Step::Quiet))

@@ -76,7 +76,7 @@ impl Site {
         }
         match request.uri.path() {
             "/mcp" | "/mcp/" => match self.guard.admit(request, peer).await {
-                Ok(owner) => endpoint::serve(&self.gateway, owner, request, body).await,
+                Ok(admission) => endpoint::serve(&self.gateway, admission, request, body).await,
                 Err(refusal) => refusal.map(body::whole),
             },
             "/healthz" => body::response(StatusCode::OK, TEXT, "ok\n".into()),
