@@ -72,10 +72,15 @@ impl Instance {
         node.runtime.advance(node.platform.monotonic_ms());
         event(node);
         self.pool.run_until_stalled();
+        let awaits_callers = node.database.awaits_callers(node.replies.borrow().len());
+        if !awaits_callers {
+            node.database.review_held();
+            self.pool.run_until_stalled();
+        }
         Step {
             replies: node.replies.take(),
             signals: node.signals.take(),
-            tick_after_ms: node.runtime.until_next_timer(),
+            tick_after_ms: if awaits_callers { Some(0) } else { node.runtime.until_next_timer() },
         }
     }
 }

@@ -1,4 +1,4 @@
--- What changes in a task. Payloads larger than `room` are left out, to be read by themselves.
+-- What changes in a task. A payload larger than `room` is left out, to be read by itself.
 CREATE FUNCTION {.read}(me text, room bigint, ids text[])
 RETURNS TABLE (
     _entry bigint, _bytes bigint, _owner text, _status text, _version bigint, _attempt bigint,
@@ -9,23 +9,20 @@ RETURNS TABLE (
 {planned} AS $$
 BEGIN
     RETURN QUERY
-    SELECT t.n, t.bytes, t.owner, t.status, t.version, t.attempt,
+    SELECT n::bigint,
+        coalesce(t.exchange_bytes, 0) + coalesce(octet_length(t.outcome), 0)
+        + coalesce(octet_length(t.message), 0),
+        t.owner, t.status, t.version, t.attempt,
         {ms t.created_at}, {ms t.updated_at}, t.ttl_ms, t.poll_interval_ms,
         {remaining},
-        t.mine, t.watched, CASE WHEN t.ready_at <= now() THEN t.service END,
-        CASE WHEN t.bytes <= t.most THEN t.message END,
-        CASE WHEN t.bytes <= t.most THEN t.outcome END,
-        CASE WHEN t.bytes <= t.most THEN t.question_keys END,
-        CASE WHEN t.bytes <= t.most THEN t.questions END,
-        CASE WHEN t.bytes <= t.most THEN t.answers END
-    FROM (
-        SELECT n::bigint, t.*, t.node = me AS mine, t.watcher = me OR t.watcher = '*' AS watched,
-            room AS most, coalesce(t.exchange_bytes, 0) + coalesce(octet_length(t.outcome), 0)
-            + coalesce(octet_length(t.message), 0) AS bytes
-        FROM {entries}, {tasks} t
-        WHERE {entry} AND t.discard_after > now()
-        OFFSET 0
-    ) t;
+        t.node = me, t.watcher = me OR t.watcher = '*', CASE WHEN t.ready_at <= now() THEN t.service END,
+        CASE WHEN octet_length(t.message) <= room THEN t.message END,
+        CASE WHEN octet_length(t.outcome) <= room THEN t.outcome END,
+        CASE WHEN t.exchange_bytes <= room THEN t.question_keys END,
+        CASE WHEN t.exchange_bytes <= room THEN t.questions END,
+        CASE WHEN t.exchange_bytes <= room THEN t.answers END
+    FROM {entries}, {tasks} t
+    WHERE {entry} AND t.discard_after > now();
 END $$;
 
 -- What stays the same for a whole attempt.

@@ -13,7 +13,7 @@ use super::Database;
 /// With fewer entries in flight, nothing is held.
 const BUSY: usize = 3;
 /// A batch this large gains little from growing.
-const WORTHWHILE: usize = 16;
+const WORTHWHILE: usize = 32;
 /// A database counts as near for a while after it has answered this quickly. With a distant one,
 /// waiting would cost more than it saves.
 const QUICK_MS: u64 = 2;
@@ -43,11 +43,21 @@ impl Drop for Flight<'_> {
         if runtime.now() - self.sent <= QUICK_MS {
             pace.near_until.set(runtime.now() + NEAR_FOR_MS);
         }
-        pace.held.borrow_mut().drain(..).for_each(Waker::wake);
     }
 }
 
 impl Database {
+    /// Whether held batches should wait one more step. Callers that were just answered are about to
+    /// call again, and a batch that went first would stay out of step with them for good.
+    pub fn awaits_callers(&self, answered: usize) -> bool {
+        answered >= BUSY && !self.pace.held.borrow().is_empty()
+    }
+
+    /// Lets each held batch see whether it may go now.
+    pub fn review_held(&self) {
+        self.pace.held.borrow_mut().drain(..).for_each(Waker::wake);
+    }
+
     /// Waits until a batch, which has `entries()` so far, should go.
     pub async fn keep_pace(&self, entries: impl Fn() -> usize) -> Flight<'_> {
         let pace = &self.pace;

@@ -14,6 +14,9 @@ use crate::settings::{CENTURY, within};
 
 /// Small enough that no batch holds its locks or a connection for long.
 const SWEEP_BATCH: u64 = 2000;
+/// Deleting old rows floods the write-ahead log, which every commit waits behind. With this rest
+/// between batches, a node still sweeps twice as fast as it can create.
+const SWEEP_REST_MS: u64 = 30;
 
 impl Call {
     pub async fn list(&self, ListArgs { filter, after, limit }: ListArgs) -> Result<Page> {
@@ -81,6 +84,10 @@ impl Call {
             total += swept;
             if swept < SWEEP_BATCH {
                 return Ok(total);
+            }
+            // Someone who asked for a sweep is waiting for it.
+            if self.id.is_none() {
+                self.node.runtime.sleep(SWEEP_REST_MS).await;
             }
         }
     }

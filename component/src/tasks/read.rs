@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::json;
 
-/// The largest payload that comes back in a batch. A full batch of these is 8 MiB.
+/// The largest outcome, message or set of questions that comes back in a batch.
 const BATCH_ROOM: u64 = 64 << 10;
 
 const OVERDUE: &str = "The task did not finish within its time to live (ttl).";

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tokio::sync::{SetOnce, mpsc};
 
+use super::callers::Delivery;
 use super::link::{Link, Reply, Request, Responder, Shared};
 use crate::bindings::Running;
 use crate::bindings::calls::{self, Call, Operation, Output, Signal};
@@ -86,7 +87,7 @@ impl Ledger {
         }
     }
 
-    pub fn reply(&mut self, reply: calls::Reply) {
+    pub fn reply(&mut self, reply: calls::Reply, delivery: &mut Delivery) {
         let Some(Unanswered { call, responder, .. }) = self.unanswered.remove(&reply.id) else {
             return;
         };
@@ -106,7 +107,7 @@ impl Ledger {
             Reply { output, worker }
         });
         if let Some(responder) = responder {
-            let _ = responder.reply.send(outcome);
+            delivery.add(responder.reply, outcome);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The loop that moves values between callers, the component and Postgres.
 
+mod callers;
 mod in_flight;
 mod ledger;
 mod link;
@@ -13,6 +14,7 @@ use futures_util::stream::{self, BoxStream};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, Sleep};
 
+use self::callers::{Delivery, MAX_CALLS};
 use self::in_flight::InFlight;
 use self::ledger::Ledger;
 pub(crate) use self::link::{Link, output};
@@ -22,9 +24,6 @@ use crate::instance::{Bounds, Instance};
 use crate::observer::{Observer, run_observed, statement_span};
 use crate::postgres::{Database, Heard, Target, listen};
 use crate::{Config, Error, Result};
-
-/// The most calls in one step, so that rows and heartbeats get their turn.
-const MAX_CALLS: usize = 1024;
 
 /// Keeps an instance that traps at once from taking a whole core.
 const PAUSE_AFTER_TRAP: Duration = Duration::from_millis(20);
@@ -55,6 +54,7 @@ pub(crate) fn start(
         listener: stream::pending().boxed(),
         timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
         timer_is_set: false,
+        tick_soon: false,
         answered: 0,
     };
     driver.open()?;
@@ -74,6 +74,8 @@ struct Driver {
     listener: BoxStream<'static, Heard>,
     timer: Pin<Box<Sleep>>,
     timer_is_set: bool,
+    /// Whether the component wants a tick as soon as callers have had their turn.
+    tick_soon: bool,
     /// Callers given a reply since the last calls came in.
     answered: usize,
 }
@@ -105,8 +107,8 @@ impl Driver {
                         if count == 0 {
                             break;
                         }
-                        if let Some(requests) = &mut requests && count < self.answered {
-                            gather(requests, &mut received).await;
+                        if let Some(requests) = &mut requests {
+                            callers::gather(requests, &mut received, self.answered).await;
                         }
                         self.answered = 0;
                         received.drain(..).for_each(|request| self.ledger.request(request));
@@ -118,8 +120,9 @@ impl Driver {
                     Some(heard) = self.listener.next() => self.hear(&heard),
                     () = &mut self.timer, if self.timer_is_set => {
                         self.timer_is_set = false;
-                        self.instance.call(|c, s| c.mcp_durable_toolkit_events().call_tick(s))
+                        self.tick()
                     }
+                    () = callers::turn(), if self.tick_soon => self.tick(),
                     () = self.ledger.runs_dropped() => {
                         self.ledger.push(Operation::Accept(false));
                         continue;
@@ -160,6 +163,10 @@ impl Driver {
         step
     }
 
+    fn tick(&mut self) -> Result<Step> {
+        self.instance.call(|c, s| c.mcp_durable_toolkit_events().call_tick(s))
+    }
+
     fn hear(&mut self, heard: &Heard) -> Result<Step> {
         self.instance.call(|component, store| {
             let events = component.mcp_durable_toolkit_events();
@@ -182,11 +189,14 @@ impl Driver {
             self.listener = listen(target.clone(), channel);
         }
         self.answered += step.replies.len();
-        step.replies.into_iter().for_each(|reply| self.ledger.reply(reply));
+        let mut delivery = Delivery::default();
+        step.replies.into_iter().for_each(|reply| self.ledger.reply(reply, &mut delivery));
+        delivery.send();
         step.signals.into_iter().for_each(|signal| self.ledger.signal(signal));
 
+        self.tick_soon = step.tick_after_ms == Some(0);
         // An early tick is harmless, so the timer only ever needs moving forward in the queue.
-        if let Some(after) = step.tick_after_ms {
+        if let Some(after @ 1..) = step.tick_after_ms {
             let deadline = Instant::now() + Duration::from_millis(after);
             if !self.timer_is_set || deadline + Duration::from_millis(1) < self.timer.deadline() {
                 self.timer.as_mut().reset(deadline);
@@ -206,11 +216,4 @@ impl Driver {
         self.ledger.push(Operation::Ready);
         Ok(())
     }
-}
-
-/// Callers that were answered together are about to call again. Letting them run first keeps them in
-/// one batch, where the first would otherwise go alone.
-async fn gather(requests: &mut mpsc::UnboundedReceiver<Request>, received: &mut Vec<Request>) {
-    tokio::task::yield_now().await;
-    received.extend(std::iter::from_fn(|| requests.try_recv().ok()).take(MAX_CALLS));
 }
