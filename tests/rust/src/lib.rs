@@ -1,3 +1,4 @@
 //! What the test programs share.
 
 pub mod bare_host;
+pub mod schema;

@@ -4,11 +4,11 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::task::yield_now;
 
 use super::link::{Reply, Request};
-use crate::Result;
+use crate::{Result, StopReason};
 
 /// The most calls in one step, so that rows and heartbeats get their turn.
 pub(super) const MAX_CALLS: usize = 1024;
@@ -19,20 +19,19 @@ const MAX_YIELDS: usize = 4;
 /// With fewer replies, rousing other threads costs less than waiting for this one.
 const MANY: usize = 4;
 
-/// Replies, which are sent when it is dropped.
+/// A step's replies and stops, which are sent when it is dropped.
 #[derive(Default)]
-pub(super) struct Delivery(Vec<(oneshot::Sender<Result<Reply>>, Result<Reply>)>);
+pub(super) struct Delivery {
+    pub replies: Vec<(oneshot::Sender<Result<Reply>>, Result<Reply>)>,
+    pub stops: Vec<(Arc<SetOnce<StopReason>>, StopReason)>,
+}
 
 impl Delivery {
-    pub fn add(&mut self, caller: oneshot::Sender<Result<Reply>>, reply: Result<Reply>) {
-        self.0.push((caller, reply));
-    }
-
     /// Inside a task, Tokio may rouse an idle thread for each task that is woken, which costs more
     /// than most callers' work. Between tasks it does so once for all, and that is when it drops a
     /// yielding task's waker. So many replies travel as such a waker.
     pub fn send(self) {
-        if self.0.len() >= MANY {
+        if self.replies.len() >= MANY {
             let waker = Waker::from(Arc::new(self));
             let _ = pin!(yield_now()).poll(&mut Context::from_waker(&waker));
         }
@@ -45,8 +44,12 @@ impl Wake for Delivery {
 
 impl Drop for Delivery {
     fn drop(&mut self) {
-        for (caller, reply) in self.0.drain(..) {
+        for (caller, reply) in self.replies.drain(..) {
             let _ = caller.send(reply);
+        }
+        // Last, or work that is raced against its stop would never see its final write succeed.
+        for (stop, reason) in self.stops.drain(..) {
+            let _ = stop.set(reason);
         }
     }
 }

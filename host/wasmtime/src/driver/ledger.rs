@@ -107,11 +107,11 @@ impl Ledger {
             Reply { output, worker }
         });
         if let Some(responder) = responder {
-            delivery.add(responder.reply, outcome);
+            delivery.replies.push((responder.reply, outcome));
         }
     }
 
-    pub fn signal(&mut self, signal: Signal) {
+    pub fn signal(&mut self, signal: Signal, delivery: &mut Delivery) {
         match signal {
             Signal::Run(detail) => {
                 let claim = Claim { task: detail.task.id.clone(), attempt: detail.attempt };
@@ -122,7 +122,7 @@ impl Ledger {
             }
             Signal::Stop((claim, reason)) => {
                 if let Some(holding) = self.running.remove(&(claim.task, claim.attempt)) {
-                    let _ = holding.stop.set(reason);
+                    delivery.stops.push((holding.stop, reason));
                 }
             }
             Signal::Hearing(hearing) => {

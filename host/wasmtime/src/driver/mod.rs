@@ -191,8 +191,8 @@ impl Driver {
         self.answered += step.replies.len();
         let mut delivery = Delivery::default();
         step.replies.into_iter().for_each(|reply| self.ledger.reply(reply, &mut delivery));
+        step.signals.into_iter().for_each(|signal| self.ledger.signal(signal, &mut delivery));
         delivery.send();
-        step.signals.into_iter().for_each(|signal| self.ledger.signal(signal));
 
         self.tick_soon = step.tick_after_ms == Some(0);
         // An early tick is harmless, so the timer only ever needs moving forward in the queue.
