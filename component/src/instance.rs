@@ -73,8 +73,7 @@ impl Instance {
         event(node);
         self.pool.run_until_stalled();
         let awaits_callers = node.database.awaits_callers(node.replies.borrow().len());
-        if !awaits_callers {
-            node.database.review_held();
+        if !awaits_callers && node.database.review_held() {
             self.pool.run_until_stalled();
         }
         Step {

@@ -53,9 +53,12 @@ impl Database {
         answered >= BUSY && !self.pace.held.borrow().is_empty()
     }
 
-    /// Lets each held batch see whether it may go now.
-    pub fn review_held(&self) {
-        self.pace.held.borrow_mut().drain(..).for_each(Waker::wake);
+    /// Lets each held batch see whether it may go now, and says whether there was one.
+    pub fn review_held(&self) -> bool {
+        let mut held = self.pace.held.borrow_mut();
+        let any = !held.is_empty();
+        held.drain(..).for_each(Waker::wake);
+        any
     }
 
     /// Waits until a batch, which has `entries()` so far, should go.
