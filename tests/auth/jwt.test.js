@@ -57,12 +57,12 @@ test("a stream of notifications closes when its token expires, and no sooner", a
   const { id, finish } = await gateway.as(lasting).waiting(t);
   const subscribe = (headers) => listen(t, new Client(gateway.url, { headers }), { taskIds: [id] });
   const staying = await subscribe(lasting);
-  const { headers: session } = await OlderClient.connect(gateway.url, { headers: lasting });
+  const session = (await OlderClient.connect(gateway.url, { headers: lasting })).headers["mcp-session-id"];
 
   // Five seconds of the leeway are left.
   const brief = await login.bearer({ exp: now() - 25 });
   const older = collect(t, async (signal) => {
-    const response = await fetch(gateway.url, { headers: { ...session, ...brief, accept: "text/event-stream" }, signal });
+    const response = await fetch(gateway.url, { headers: { ...brief, "mcp-session-id": session, accept: "text/event-stream" }, signal });
     assert.equal(response.status, 200);
     return response;
   });

@@ -168,7 +168,7 @@ export class Client extends Base {
 /** A client of a revision with sessions. */
 export class OlderClient extends Base {
   static async connect(url, { owner, revision = "2025-11-25", capabilities = { elicitation: {} }, headers } = {}) {
-    const client = Object.assign(new OlderClient(), { url, headers: { ...(owner !== undefined && { [OWNER_HEADER]: owner }), ...headers } });
+    const client = Object.assign(new OlderClient(), { url, headers: { [OWNER_HEADER]: owner, ...headers } });
     const clientInfo = { name: "older", version: "1" };
     const response = await client.open("initialize", { protocolVersion: revision, capabilities, clientInfo });
     client.greeting = (await response.json()).result;
