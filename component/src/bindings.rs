@@ -21,8 +21,8 @@ generate!(world: "toolkit",);
 #[cfg(feature = "direct")]
 generate!(
     inline: "package mcp-durable:build; world core {
-        include mcp-durable:toolkit/direct@0.1.0;
-        import mcp-durable:toolkit/postgres@0.1.0;
+        include mcp-durable:toolkit/direct@0.2.0;
+        import mcp-durable:toolkit/postgres@0.2.0;
     }",
     generate_unused_types: true,
 );

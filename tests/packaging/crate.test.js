@@ -9,7 +9,7 @@ const cargo = (...args) => succeed("cargo", [...args, "--locked"], { cwd: root }
 test("the packaged crate carries the component, the WIT and the licence", async () => {
   const files = (await cargo("package", "--package", "mcp-durable", "--list", "--allow-dirty")).split("\n");
   const wit = globSync("wit/**/*.wit", { cwd: root });
-  for (const file of ["toolkit.wasm", "LICENSE", "Cargo.lock", "src/main.rs", ...wit]) {
+  for (const file of ["toolkit.wasm", "LICENSE", "Cargo.lock", "src/lib.rs", ...wit]) {
     assert.ok(files.includes(file), `${file} is missing`);
   }
 });

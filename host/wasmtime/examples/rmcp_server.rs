@@ -1,6 +1,6 @@
 //! An rmcp server on standard input and output, with durable tasks, a handle and cache policies.
 //!
-//! `DATABASE_URL=… cargo run --example rmcp_server --features rmcp [OWNER [SCHEMA]]`
+//! `DATABASE_URL=… cargo run --package mcp-durable --example rmcp_server --features rmcp [OWNER [SCHEMA]]`
 
 use std::time::Duration;
 

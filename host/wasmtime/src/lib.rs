@@ -33,13 +33,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! # Features
-//!
-//! | Feature | Adds |
-//! |---|---|
-//! | `server` | The gateway, as a library |
-//! | `cli` (default) | The `mcp-durable` program |
-//! | `rmcp` | Durable tasks for servers written on `rmcp` |
+//! The feature `rmcp` adds durable tasks for servers written on that SDK. The gateway is the crate
+//! `mcp-durable-gateway`.
 
 #![warn(missing_docs)]
 
@@ -55,8 +50,6 @@ mod operator;
 pub mod postgres;
 #[cfg(feature = "rmcp")]
 pub mod rmcp;
-#[cfg(feature = "server")]
-pub mod server;
 mod spares;
 mod store;
 pub mod trace;
@@ -76,7 +69,7 @@ pub use store::{Changes, Created, Store};
 pub use worker::{Run, Runs, Worker};
 
 /// Runs the manual's examples as tests.
-#[cfg(all(doctest, feature = "rmcp", feature = "server"))]
+#[cfg(all(doctest, feature = "rmcp"))]
 #[doc = include_str!("../../../docs/caching-and-tracing.md")]
 #[doc = include_str!("../../../docs/embedding.md")]
 #[doc = include_str!("../../../docs/handles.md")]

@@ -17,7 +17,7 @@ use self::bindings::mcp_durable::toolkit::sql::{DatabaseError, Row, Value};
 mod bindings {
     wasmtime::component::bindgen!({
         path: "../../wit",
-        interfaces: "import mcp-durable:toolkit/database@0.1.0;",
+        interfaces: "import mcp-durable:toolkit/database@0.2.0;",
     });
 }
 

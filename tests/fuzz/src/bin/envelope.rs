@@ -4,11 +4,11 @@
 #![allow(dead_code)]
 
 // Included by path, since the crate that holds them would bring wasmtime.
-#[path = "../../../../host/wasmtime/src/server/wire/error.rs"]
+#[path = "../../../../host/gateway/src/wire/error.rs"]
 mod error;
-#[path = "../../../../host/wasmtime/src/server/wire/json.rs"]
+#[path = "../../../../host/gateway/src/wire/json.rs"]
 mod json;
-#[path = "../../../../host/wasmtime/src/server/wire/message.rs"]
+#[path = "../../../../host/gateway/src/wire/message.rs"]
 mod message;
 
 use message::{Malformed, Message};

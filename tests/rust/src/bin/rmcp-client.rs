@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    mcp_durable::server::auth::install_tls_provider();
+    mcp_durable_gateway::auth::install_tls_provider();
     let url = std::env::args().nth(1).context("usage: rmcp-client URL")?;
     let capabilities = ClientCapabilities::builder().enable_tasks().enable_elicitation().build();
     let preferred_versions = vec![ProtocolVersion::V_2026_07_28];

@@ -108,7 +108,7 @@ fn invoke(
     name: &str,
     request: &Value,
 ) -> Outcome {
-    let interface = format!("mcp-durable:toolkit/{interface}@0.1.0");
+    let interface = format!("mcp-durable:toolkit/{interface}@0.2.0");
     let interface = instance.get_export_index(&mut *store, None, &interface);
     let function = instance
         .get_export_index(&mut *store, interface.as_ref(), name)

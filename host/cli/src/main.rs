@@ -1,0 +1,135 @@
+//! The `mcp-durable` program: one module for each command.
+
+mod config_file;
+mod database;
+mod doctor;
+mod keys;
+mod layers;
+mod options;
+mod private;
+mod serve;
+mod tasks;
+mod telemetry;
+mod terminal;
+mod values;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use database::Database;
+use layers::Layers;
+use options::{GlobalOptions, ServeOptions};
+
+/// Durable, owner-isolated tasks on Postgres for any MCP server
+#[derive(Parser)]
+#[command(
+    name = "mcp-durable",
+    version,
+    after_help = "Every option can also be set as MCP_DURABLE_<NAME> or in the --config file. A \
+                  flag beats a variable, which beats the file."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    database: GlobalOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Stand in front of an MCP server and give it durable tasks
+    #[command(
+        override_usage = "mcp-durable serve [OPTIONS] (-- COMMAND [ARG]... | --upstream URL | --demo)"
+    )]
+    Serve(Box<ServeOptions>),
+    /// List, show, cancel and delete the tasks of every owner
+    Tasks(tasks::Tasks),
+    /// Make the schema, or bring it up to date
+    Migrate {
+        /// Print the SQL instead of running it
+        #[arg(long)]
+        print: bool,
+    },
+    /// Delete discarded tasks now
+    Sweep,
+    /// List and rotate the keys that sign handles
+    Keys(keys::Keys),
+    /// Check what `serve` needs, given the same options, and say how to mend it
+    Doctor(Box<ServeOptions>),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    // By default freed memory is kept so long that each copy of a large result adds to the peak.
+    // SAFETY: no other thread is running yet.
+    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 2) };
+    let outcome = layers::parse().and_then(|(cli, layers)| {
+        let _telemetry = telemetry::init(cli.database.log_format.unwrap_or_default())?;
+        let runtime = tokio::runtime::Runtime::new()?;
+        let outcome = runtime.block_on(run(cli, layers));
+        // The thread that reads standard input cannot be joined.
+        runtime.shutdown_background();
+        outcome
+    });
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::note(&format!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The reader has had enough, as in `mcp-durable tasks list | head`.
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
+    match command {
+        Command::Serve(options) => serve::run(&database, &options, &layers).await,
+        Command::Doctor(options) => doctor::run(&database, &options, &layers).await,
+        Command::Tasks(tasks) => {
+            Database::existing(&database, &layers)
+                .await?
+                .operate(async |s| tasks.run(s).await)
+                .await
+        }
+        Command::Migrate { print: true } => {
+            Ok(writeln!(io::stdout(), "{}", database.config().schema_sql()?.trim_end())?)
+        }
+        Command::Migrate { print: false } => {
+            let database = Database::open(&database, &layers).await?;
+            database.passive_store(true).await?.close().await?;
+            terminal::print("The schema is up to date.")
+        }
+        Command::Sweep => {
+            let database = Database::existing(&database, &layers).await?;
+            let swept = database.operate(async |store| Ok(store.operator().sweep().await?)).await?;
+            terminal::print(&format!("Deleted {}.", terminal::count(swept, "discarded task")))
+        }
+        Command::Keys(keys) => {
+            let database = Database::existing(&database, &layers).await?;
+            ensure!(
+                database.keys.is_empty(),
+                "keys are configured, so the database's are not in use"
+            );
+            database.operate(async |store| keys.run(store).await).await
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "mcp-durable", &mut script);
+            // For bash, clap_complete 4.6 spells a hyphenated name in two ways that never match.
+            let script = String::from_utf8(script)?.replace("mcp__subcmd__durable", "mcp__durable");
+            Ok(io::stdout().write_all(script.as_bytes())?)
+        }
+    }
+}

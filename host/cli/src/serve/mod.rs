@@ -1,0 +1,106 @@
+//! `mcp-durable serve`.
+
+mod banner;
+mod settings;
+mod signals;
+
+use std::net::SocketAddr;
+use std::pin::pin;
+
+use crate::telemetry::LogFormat;
+use anyhow::{Context, Result, ensure};
+use futures_util::FutureExt;
+use mcp_durable_gateway::auth::{Access, Guard};
+use mcp_durable_gateway::{Server, Upstream};
+use tokio::net::TcpListener;
+
+use super::database::{self, Database};
+use super::layers::Layers;
+use super::options::{GlobalOptions, ServeOptions};
+use super::terminal;
+use signals::Signals;
+
+struct Started {
+    server: Server,
+    http: Option<(TcpListener, Guard)>,
+    database: Database,
+}
+
+pub async fn run(database: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let Started { server, http, database } = tokio::select! {
+        started = start(database, options, layers) => started?,
+        () = signals.next() => return Ok(()),
+    };
+
+    // Spawned, so that accepting a connection and serving it need no hop between threads.
+    let serving = tokio::spawn({
+        let server = server.clone();
+        async move {
+            match http {
+                Some((listener, guard)) => server.serve_http(listener, guard).await,
+                None => server.serve_stdio().await,
+            }
+        }
+    });
+    let mut serving = pin!(futures_util::future::maybe_done(serving));
+    let work = async {
+        tokio::select! {
+            () = &mut serving => {}
+            () = signals.next() => tracing::info!("stopping; signal again to skip the wait for running tools"),
+        }
+        server.shutdown(signals.next()).await;
+    };
+    tokio::select! {
+        () = work => {}
+        never = database.supervise() => match never {},
+    }
+    serving.as_mut().now_or_never();
+    Ok(serving.take_output().transpose()?.transpose().map(drop)?)
+}
+
+/// The quick checks come first, so that a mistake shows before anything slow has started.
+async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<Started> {
+    let mut gateway = options.gateway(layers)?.context(
+        "name the server to stand in front of: `-- COMMAND [ARG]...`, `--upstream URL` or `--demo`",
+    )?;
+    let (mut http, mut address, mut hint) = (None, None, None);
+    if let Some((wanted, access)) = options.http(layers)? {
+        let guard = guard(access.clone(), wanted, given, layers).await?;
+        let listener = TcpListener::bind(wanted)
+            .await
+            .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
+        let bound = *address.insert(listener.local_addr()?);
+        let demo = matches!(gateway.upstream, Upstream::Demo);
+        hint = Some(banner::line_to_try(bound, &access.authentication, demo));
+        http = Some((listener, guard));
+    }
+
+    let database = Database::open(given, layers).await?;
+    gateway.hidden_env = options.secret_variables(&database);
+    let server = Server::start(gateway, options.store(database.builder())).await?;
+    let summary = banner::summary(server.upstream(), &database, address);
+    match (given.log_format.unwrap_or_default(), hint) {
+        (LogFormat::Json, _) => tracing::info!("{summary}"),
+        (LogFormat::Text, Some(hint)) => terminal::note(&format!("{summary}\n{hint}")),
+        (LogFormat::Text, None) => terminal::note(&summary),
+    }
+    Ok(Started { server, http, database })
+}
+
+/// Refuses a set-up that is unsafe for the address.
+pub async fn guard(
+    access: Access,
+    address: SocketAddr,
+    database: &GlobalOptions,
+    layers: &Layers,
+) -> Result<Guard> {
+    let guard = Guard::new(access, address).await?;
+    let chosen = database.data_dir.is_some() || database::named(database, layers)?.is_some();
+    ensure!(
+        chosen || address.ip().to_canonical().is_loopback(),
+        "{address} is beyond loopback, where each node would silently get a database of its own: \
+         give --database-url, or --data-dir for a single node"
+    );
+    Ok(guard)
+}

@@ -1,0 +1,80 @@
+//! The `requestState` that clients get: sealed, good once, for one owner and one request.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::client::Request;
+use crate::gateway::{Gateway, bad_handle};
+use crate::wire::{Json, RpcError, protocol};
+use mcp_durable::handles::Terms;
+
+const LIFETIME: Duration = Duration::from_secs(3600);
+
+/// Each level of the arguments is read again, so below this many they count as written.
+const LEVELS: u32 = 8;
+
+#[derive(Serialize, Deserialize)]
+pub enum State {
+    /// The upstream's own.
+    Upstream(Json),
+    /// The call goes on in this task.
+    Task(String),
+}
+
+impl State {
+    pub async fn seal(&self, gateway: &Gateway, request: &Request) -> Result<Json, RpcError> {
+        let terms = Terms::new(LIFETIME).owner(&*request.owner).sealed().single_use();
+        let (purpose, payload) = (purpose(gateway, request), Json::encode(self));
+        let handle =
+            gateway.store.handles().mint_bytes(&purpose, payload.text().as_bytes(), terms).await;
+        Ok(handle.map_err(|error| bad_handle("requestState", error))?.as_str().into())
+    }
+
+    pub async fn open(gateway: &Gateway, request: &Request) -> Result<Self, RpcError> {
+        let (purpose, handle) = (purpose(gateway, request), request.required("requestState")?);
+        let payload =
+            gateway.store.handles().read_bytes(&purpose, &handle, Some(&request.owner)).await;
+        payload
+            .and_then(|payload| Ok(serde_json::from_slice(&payload)?))
+            .map_err(|error| bad_handle("requestState", error))
+    }
+}
+
+/// Names the request. A retry may order and space its arguments differently.
+fn purpose(gateway: &Gateway, request: &Request) -> String {
+    let call = &request.call;
+    let name = protocol::name_parameter(&call.method).and_then(|name| call.params.string(name));
+    let mut digest = Sha256::new_with_prefix(Json::encode(&(&call.method, name)).text());
+    absorb(&mut digest, call.params.get("arguments").unwrap_or(&protocol::EMPTY), LEVELS);
+    let digest = BASE64_URL_SAFE_NO_PAD.encode(&digest.finalize()[..16]);
+    gateway.purpose(&format!("state/{digest}"))
+}
+
+/// Not through `serde_json::Value`, which would give two large integers the same digest.
+fn absorb(digest: &mut Sha256, value: &Json, levels: u32) {
+    let canonical = |value: &Json| value.string().map_or(value.clone(), |it| Json::from(&*it));
+    if levels == 0 {
+        digest.update(value.text());
+        digest.update(",");
+    } else if let Some(object) = value.object() {
+        let mut members: Vec<_> =
+            object.members().map(|(name, it)| (canonical(&name), it)).collect();
+        members.sort_by(|a, b| a.0.text().cmp(b.0.text()));
+        digest.update("{");
+        for (name, value) in members {
+            digest.update(name.text());
+            absorb(digest, value, levels - 1);
+        }
+        digest.update("}");
+    } else if let Some(items) = value.items() {
+        digest.update("[");
+        items.iter().for_each(|item| absorb(digest, item, levels - 1));
+        digest.update("]");
+    } else {
+        digest.update(canonical(value).text());
+        digest.update(",");
+    }
+}

@@ -1,0 +1,128 @@
+//! What an operator chooses about a gateway.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::str::FromStr;
+use std::time::Duration;
+
+use http::HeaderMap;
+use url::Url;
+
+/// The MCP server that a gateway stands in front of.
+#[derive(Clone)]
+pub enum Upstream {
+    /// A program that speaks MCP on its standard input and output.
+    Command {
+        /// The program, looked up on `PATH`.
+        program: OsString,
+        /// Its arguments.
+        args: Vec<OsString>,
+    },
+    /// A Streamable HTTP or HTTP+SSE endpoint.
+    Http {
+        /// Where it listens.
+        url: Url,
+        /// Sent with every request. No header of a client's is.
+        headers: HeaderMap,
+    },
+    /// The built-in demonstration tools.
+    Demo,
+}
+
+/// When a tool call becomes a task.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskMode {
+    /// When the tool has neither finished nor asked within [`Options::task_after`].
+    #[default]
+    Auto,
+    /// Before the tool starts, for every client that supports tasks.
+    Always,
+    /// Like `Always`, and other clients are refused.
+    Required,
+    /// Never.
+    Never,
+}
+
+impl FromStr for TaskMode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "always" => Ok(Self::Always),
+            "required" => Ok(Self::Required),
+            "never" => Ok(Self::Never),
+            _ => Err(format!("{text:?} is not a task mode: use auto, always, required or never")),
+        }
+    }
+}
+
+/// A gateway's options. Start from [`Options::new`], then set fields.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The server behind the gateway.
+    pub upstream: Upstream,
+    /// The service. By default, the upstream's name plus a digest of its command or URL.
+    pub service: Option<String>,
+    /// The mode of tools that `tool_modes` does not name. `Auto`.
+    pub task_mode: TaskMode,
+    /// The modes of single tools.
+    pub tool_modes: BTreeMap<String, TaskMode>,
+    /// How long `Auto` waits for a tool before its call becomes a task. 500 ms.
+    pub task_after: Duration,
+    /// Tools that are safe to repeat, besides those that declare `readOnlyHint` or
+    /// `idempotentHint`.
+    pub repeatable: BTreeSet<String>,
+    /// Gives each concurrent call its own upstream process. False.
+    pub isolate: bool,
+    /// The most upstream processes that `isolate` runs at once. 64.
+    pub max_processes: usize,
+    /// Gives clients with no task support a task id for a long call, and tools that wait for,
+    /// answer and cancel it. False.
+    pub task_tools: bool,
+    /// How long the upstream may take to start and introduce itself. 60 seconds.
+    pub start_timeout: Duration,
+    /// How long a shutdown lets running tools finish. 25 seconds.
+    pub grace: Duration,
+    /// Names of variables to keep out of the upstream's environment, besides `DATABASE_URL`,
+    /// `PG*`, `MCP_DURABLE_*` and the OTLP exporter's headers.
+    pub hidden_env: BTreeSet<OsString>,
+    /// Variables to set in the upstream's environment, even if they would be hidden.
+    pub upstream_env: BTreeMap<OsString, OsString>,
+    /// The cache policy of each method. It narrows an upstream's hints, and stands in for missing
+    /// ones. Without one, a result with no hints is not cached.
+    pub cache: BTreeMap<String, mcp_durable::cache::Policy>,
+    /// The largest message from a client. It is also given to the store. 16 MiB.
+    pub max_request_bytes: usize,
+    /// The largest result from the upstream. It is also given to the store. 64 MiB.
+    pub max_result_bytes: usize,
+    /// The deepest nesting in a client's message. It is also given to the store. 100.
+    pub max_json_depth: u32,
+}
+
+impl Options {
+    /// The defaults, for this upstream.
+    pub fn new(upstream: Upstream) -> Self {
+        Self {
+            upstream,
+            service: None,
+            task_mode: TaskMode::Auto,
+            tool_modes: BTreeMap::new(),
+            task_after: Duration::from_millis(500),
+            repeatable: BTreeSet::new(),
+            isolate: false,
+            max_processes: 64,
+            task_tools: false,
+            start_timeout: Duration::from_secs(60),
+            grace: Duration::from_secs(25),
+            hidden_env: BTreeSet::new(),
+            upstream_env: BTreeMap::new(),
+            cache: BTreeMap::new(),
+            max_request_bytes: 16 << 20,
+            max_result_bytes: 64 << 20,
+            max_json_depth: 100,
+        }
+    }
+}

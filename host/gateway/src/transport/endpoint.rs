@@ -1,0 +1,268 @@
+//! `/mcp`: Streamable HTTP, for clients of every revision that has it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::{ACCEPT, ALLOW};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use tokio::time::timeout;
+
+use super::body::{self, Answering, Response, Step};
+use crate::auth::Admission;
+use crate::client::{self, Outlet, Request, RequestKey, Session};
+use crate::gateway::{Gateway, bad_handle};
+use crate::methods::{self, older};
+use crate::wire::headers::{self, EVENT_STREAM, JSON};
+use crate::wire::{Json, Message, Object, RpcError, message, protocol};
+use mcp_durable::handles::HandleError;
+
+/// How long a request's body may pause.
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a body over the limit is read and dropped, so that its sender gets to read the refusal.
+const DISCARD: Duration = Duration::from_secs(2);
+
+/// A request that is turned away before it is served.
+struct Refusal {
+    status: StatusCode,
+    id: Option<Json>,
+    error: RpcError,
+}
+
+impl Refusal {
+    fn new(status: StatusCode, error: RpcError) -> Self {
+        Self { status, id: None, error }
+    }
+
+    fn of(self, id: &Json) -> Self {
+        Self { id: Some(id.clone()), ..self }
+    }
+}
+
+impl From<RpcError> for Refusal {
+    fn from(error: RpcError) -> Self {
+        let ours = error.code() == RpcError::INTERNAL;
+        Self::new(
+            if ours { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::BAD_REQUEST },
+            error,
+        )
+    }
+}
+
+pub async fn serve(
+    gateway: &Arc<Gateway>,
+    admission: Admission,
+    request: &Parts,
+    body: Incoming,
+) -> Response {
+    let served = match request.method {
+        Method::POST => post(gateway, admission, &request.headers, body).await,
+        Method::GET if request.headers.contains_key(headers::SESSION) => {
+            Box::pin(get(gateway, admission, &request.headers)).await
+        }
+        _ => {
+            let mut response = body::empty(StatusCode::METHOD_NOT_ALLOWED);
+            response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
+            Ok(response)
+        }
+    };
+    served.unwrap_or_else(|Refusal { status, id, error }| {
+        body::response(status, JSON, message::response(id.as_ref(), Err(&error)))
+    })
+}
+
+async fn post(
+    gateway: &Arc<Gateway>,
+    admission: Admission,
+    given: &HeaderMap,
+    body: Incoming,
+) -> Result<Response, Refusal> {
+    let owner = admission.owner.clone();
+    if !headers::has_type(given, JSON) {
+        let error = RpcError::invalid_request("the Content-Type must be application/json");
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+    }
+    let message = client::read(read(gateway, body).await?, &gateway.options)
+        .map_err(|malformed| Refusal { id: malformed.id, ..malformed.error.into() })?;
+    let Message::Request { id, method, params } = message else {
+        Box::pin(one_way(gateway, &owner, given, message)).await?;
+        return Ok(body::empty(StatusCode::ACCEPTED));
+    };
+
+    let may_be_older = method == "initialize" || given.contains_key(headers::SESSION);
+    let is_older = may_be_older && !client::is_sessionless(&params);
+    let refuse = |refusal: Refusal| refusal.of(&id);
+    let request = if !is_older {
+        Request::current(owner, (id.clone(), method, params), Some(given))
+            .and_then(|it| client::check_headers(gateway, &it, given).map(|()| it))
+    } else if method == "initialize" {
+        return Box::pin(initialize(gateway, &owner, &id, &params)).await.map_err(refuse);
+    } else {
+        let session = Box::pin(session(gateway, &owner, given)).await.map_err(refuse)?;
+        Request::older(owner, (id.clone(), method, params), session, &gateway.presences)
+    };
+    let request = request.map_err(|error| refuse(error.into()))?;
+
+    let must_stream = request.call.method == "subscriptions/listen";
+    let gateway = gateway.clone();
+    let mut answering = if is_older {
+        Answering::new(|outlet| respond_older(gateway, admission, request, outlet))
+    } else if must_stream {
+        Answering::new(|outlet| async move {
+            admission.limit(client::respond(&gateway, request, &outlet)).await
+        })
+    } else {
+        Answering::new(
+            |outlet| async move { Some(client::respond(&gateway, request, &outlet).await) },
+        )
+    };
+    loop {
+        match answering.next().await {
+            Step::End(Some(response)) => {
+                let error = response.outcome.as_ref().err().filter(|_| !is_older);
+                return Ok(body::json(
+                    error.map_or(StatusCode::OK, |it| status(it.code())),
+                    response,
+                ));
+            }
+            Step::Message(_) | Step::Quiet if !must_stream && !accepts_stream(given) => {}
+            step => return Ok(answering.stream(step)),
+        }
+    }
+}
+
+/// The status that 2026-07-28 gives an error.
+fn status(code: i64) -> StatusCode {
+    match code {
+        RpcError::METHOD_NOT_FOUND => StatusCode::NOT_FOUND,
+        RpcError::UNSUPPORTED_VERSION..=RpcError::HEADER_MISMATCH => StatusCode::BAD_REQUEST,
+        _ => StatusCode::OK,
+    }
+}
+
+fn accepts_stream(given: &HeaderMap) -> bool {
+    let mut accepted = given.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    !given.contains_key(ACCEPT)
+        || accepted.any(|it| it.contains(EVENT_STREAM) || it.contains("*/*"))
+}
+
+async fn read(gateway: &Gateway, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
+    let limit = gateway.options.max_request_bytes;
+    let mut bytes = Vec::new();
+    while (body.size_hint().lower() as usize).saturating_add(bytes.len()) <= limit {
+        if body.is_end_stream() {
+            return Ok(bytes);
+        }
+        match timeout(BODY_TIMEOUT, body.frame()).await {
+            Ok(None) => return Ok(bytes),
+            Ok(Some(Ok(frame))) => {
+                let data: &[u8] = frame.data_ref().map_or(&[], |data| data);
+                bytes.reserve(data.len() + limit.min(body.size_hint().lower() as usize));
+                bytes.extend_from_slice(data);
+            }
+            _ => return Err(RpcError::invalid_request("the request's body broke off").into()),
+        }
+    }
+    drop(bytes);
+    _ = timeout(DISCARD, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, client::too_large(&gateway.options)))
+}
+
+async fn initialize(
+    gateway: &Gateway,
+    owner: &str,
+    id: &Json,
+    params: &Object,
+) -> Result<Response, Refusal> {
+    let session = Session::new(params)?;
+    let handle = session.id(gateway, owner).await.map_err(|error| bad_handle("session", error))?;
+    let result = methods::initialize(gateway, &session);
+    let mut response =
+        body::response(StatusCode::OK, JSON, message::response(Some(id), Ok(&result)));
+    response.headers_mut().insert(headers::SESSION, headers::encode(&handle));
+    Ok(response)
+}
+
+/// A 404 tells the client to start a new session.
+async fn session(
+    gateway: &Gateway,
+    owner: &str,
+    given: &HeaderMap,
+) -> Result<Arc<Session>, Refusal> {
+    if given
+        .get(headers::VERSION)
+        .is_some_and(|named| !protocol::OLDER.iter().any(|it| named == it))
+    {
+        return Err(RpcError::invalid_request(
+            "the mcp-protocol-version header names no revision with sessions",
+        )
+        .into());
+    }
+    let id = given.get(headers::SESSION).and_then(|id| id.to_str().ok()).unwrap_or_default();
+    match Session::from_id(gateway, owner, id).await {
+        Ok(session) => Ok(Arc::new(session)),
+        Err(HandleError::Store(error)) => Err(RpcError::from(error).into()),
+        Err(error) => Err(Refusal::new(StatusCode::NOT_FOUND, bad_handle("session", error))),
+    }
+}
+
+async fn respond_older(
+    gateway: Arc<Gateway>,
+    admission: Admission,
+    request: Request,
+    outlet: Outlet,
+) -> Option<client::Response> {
+    let (session, owner) = (request.session.clone()?, &admission.owner);
+    let key = RequestKey::new(Some(&session), &request.id);
+    let is_call = protocol::is_call(&request.call.method);
+    let subscribes = request.call.method == "resources/subscribe";
+    let response = tokio::select! {
+        response = client::respond(&gateway, request, &outlet) => response,
+        () = client::cancelled_anywhere(&gateway, owner, key), if is_call => return None,
+    };
+    if !subscribes || response.outcome.is_err() || older::has_carrier(&gateway, &session) {
+        return Some(response);
+    }
+    // The session's own stream may be on another node, so this one stays open for the updates.
+    tokio::join!(
+        admission.limit(older::carry_updates(&gateway, &session, &outlet)),
+        outlet.send(response.message())
+    );
+    None
+}
+
+/// A notification, or an older client's answer to a question.
+async fn one_way(
+    gateway: &Gateway,
+    owner: &str,
+    given: &HeaderMap,
+    message: Message,
+) -> Result<(), Refusal> {
+    match message {
+        Message::Response { id, outcome } => Ok(older::answer(gateway, owner, &id, outcome).await?),
+        Message::Notification { method, params }
+            if method == "notifications/cancelled" && given.contains_key(headers::SESSION) =>
+        {
+            let session = session(gateway, owner, given).await?;
+            let Some(id) = params.get("requestId") else { return Ok(()) };
+            let key = RequestKey::new(Some(&session), id);
+            Ok(client::cancel_anywhere(gateway, owner, &key).await.map_err(RpcError::from)?)
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn get(
+    gateway: &Arc<Gateway>,
+    admission: Admission,
+    given: &HeaderMap,
+) -> Result<Response, Refusal> {
+    let (session, gateway) = (session(gateway, &admission.owner, given).await?, gateway.clone());
+    let answering = Answering::new(|outlet| async move {
+        admission.limit(older::stream(&gateway, &session, &outlet)).await;
+        None
+    });
+    Ok(answering.stream(Step::Quiet))
+}

@@ -1,0 +1,114 @@
+//! The HTTP listener, its connections and its routes.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::request::Parts;
+use http::{Request, StatusCode};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::net::{TcpListener, TcpStream};
+
+use super::body::{self, Response};
+use super::endpoint;
+use crate::auth::Guard;
+use crate::gateway::Gateway;
+use crate::telemetry;
+
+/// Also how long a connection may be idle: longer than load balancers keep one, so they close first.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(620);
+const TEXT: &str = "text/plain; charset=utf-8";
+
+struct Site {
+    gateway: Arc<Gateway>,
+    guard: Guard,
+}
+
+pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener, guard: Guard) {
+    let site = Arc::new(Site { gateway: gateway.clone(), guard });
+    while let Some(accepted) = gateway.draining.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, peer)) => _ = gateway.tracker.spawn(connection(site.clone(), stream, peer)),
+            Err(error) => {
+                // Most likely the process is out of descriptors, and that passes.
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
+    _ = stream.set_nodelay(true);
+    let service = hyper::service::service_fn(|request: Request<Incoming>| async {
+        let (parts, body) = request.into_parts();
+        let mut response = site.route(&parts, body, peer).await;
+        site.guard.cors(&parts).into_iter().for_each(|cors| response.headers_mut().extend(cors));
+        Ok::<_, Infallible>(response)
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+    // A token of its own, because every wake-up locks it.
+    let draining = site.gateway.draining.child_token();
+    tokio::select! {
+        biased;
+        _ = &mut connection => return,
+        () = draining.cancelled() => connection.as_mut().graceful_shutdown(),
+    }
+    tokio::select! {
+        _ = &mut connection => {}
+        // Long enough for the error that ends a call when the upstream stops.
+        () = async {
+            site.gateway.stopping.cancelled().await;
+            tokio::time::sleep(Duration::from_millis(400)).await;
+        } => {}
+    }
+}
+
+impl Site {
+    async fn route(&self, request: &Parts, body: Incoming, peer: SocketAddr) -> Response {
+        if let Some(response) = self.guard.route(request) {
+            return response.map(body::whole);
+        }
+        match request.uri.path() {
+            "/mcp" | "/mcp/" => match self.guard.admit(request, peer).await {
+                Ok(admission) => endpoint::serve(&self.gateway, admission, request, body).await,
+                Err(refusal) => refusal.map(body::whole),
+            },
+            "/healthz" => body::response(StatusCode::OK, TEXT, "ok\n".into()),
+            "/readyz" => match Box::pin(self.unready()).await {
+                None => body::response(StatusCode::OK, TEXT, "ready\n".into()),
+                Some(why) => {
+                    body::response(StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{why}\n"))
+                }
+            },
+            "/metrics" => match self.guard.admit_scraper(request, peer) {
+                Ok(()) => {
+                    let metrics = Box::pin(telemetry::render_metrics(&self.gateway.store)).await;
+                    body::response(StatusCode::OK, telemetry::METRICS_CONTENT_TYPE, metrics)
+                }
+                Err(refusal) => refusal.map(body::whole),
+            },
+            _ => body::response(
+                StatusCode::NOT_FOUND,
+                TEXT,
+                "not found; MCP is served at /mcp\n".into(),
+            ),
+        }
+    }
+
+    /// Anyone may ask, so the cause is left to the log.
+    async fn unready(&self) -> Option<&'static str> {
+        if self.gateway.draining.is_cancelled() {
+            Some("shutting down")
+        } else if !self.gateway.upstream.is_up() {
+            Some("the upstream is down")
+        } else {
+            self.gateway.store.ready().await.err().map(|_| "the database is not answering")
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! One client on standard input and output.
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::stream;
+
+use crate::auth::LOCAL_OWNER;
+use crate::client::{self, Outlet, Request, RequestKey, Session};
+use crate::gateway::Gateway;
+use crate::methods::{self, older};
+use crate::wire::lines::{self, Line, Lines};
+use crate::wire::message::{self, Malformed};
+use crate::wire::{Json, Message, Object, RpcError};
+
+struct Peer<'a> {
+    gateway: &'a Arc<Gateway>,
+    owner: Arc<str>,
+    outlet: Outlet,
+    session: Option<Arc<Session>>,
+}
+
+pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
+    let (outlet, mut messages) = Outlet::new(lines::BURST);
+    let messages = stream::poll_fn(move |context| messages.poll_recv(context));
+    gateway.tracker.spawn(lines::write(tokio::io::stdout(), messages));
+    let mut peer = Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None };
+    let mut lines = Lines::new(tokio::io::stdin(), gateway.options.max_request_bytes);
+    while let Some(line) =
+        gateway.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
+    {
+        let message = match line {
+            Line::Text(bytes) => client::read(bytes, &gateway.options),
+            Line::TooLong(id) => Err(Malformed { id, error: client::too_large(&gateway.options) }),
+        };
+        if let Err(Malformed { id, error }) = async { peer.receive(message?).await }.await {
+            peer.outlet.send(message::response(id.as_ref(), Err(&error))).await;
+        }
+    }
+    Ok(())
+}
+
+impl Peer<'_> {
+    async fn receive(&mut self, message: Message) -> Result<(), Malformed> {
+        match message {
+            Message::Request { id, method, params } => {
+                let refuse = |error| Malformed { id: Some(id.clone()), error };
+                self.request(id.clone(), method, params).await.map_err(refuse)?;
+            }
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                if let Some(id) = params.get("requestId") {
+                    self.gateway.cancellable.cancel(&RequestKey::new(None, id));
+                }
+            }
+            Message::Notification { .. } => {}
+            Message::Response { id, outcome } => {
+                let (gateway, owner) = (self.gateway.clone(), self.owner.clone());
+                self.gateway.tracker.spawn(async move {
+                    if let Err(error) = older::answer(&gateway, &owner, &id, outcome).await {
+                        tracing::warn!("an answer was not stored: {error}");
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn request(&mut self, id: Json, method: String, params: Object) -> Result<(), RpcError> {
+        let (gateway, outlet, owner) =
+            (self.gateway.clone(), self.outlet.clone(), self.owner.clone());
+        let is_older = !client::is_sessionless(&params);
+        let request = match self.session.clone() {
+            _ if is_older && method == "initialize" => return self.initialize(&id, &params).await,
+            // An older client may ping before it initializes.
+            None if is_older && method == "ping" => {
+                outlet.send(message::response(Some(&id), Ok(&Object::new()))).await;
+                return Ok(());
+            }
+            Some(session) if is_older => {
+                Request::older(owner, (id, method, params), session, &gateway.presences)?
+            }
+            _ => Request::current(owner, (id, method, params), None)?,
+        };
+
+        let registered = gateway.cancellable.register(RequestKey::new(None, &request.id));
+        self.gateway.tracker.spawn(async move {
+            let responding = client::respond(&gateway, request, &outlet);
+            let response = registered.token.run_until_cancelled(responding).await;
+            // Once it has the response, the client may use the id again.
+            drop(registered);
+            if let Some(response) = response {
+                outlet.send(response.message()).await;
+            }
+        });
+        Ok(())
+    }
+
+    async fn initialize(&mut self, id: &Json, params: &Object) -> Result<(), RpcError> {
+        if self.session.is_some() {
+            return Err(RpcError::invalid_request("the session is already initialized"));
+        }
+        let session = self.session.insert(Arc::new(Session::new(params)?)).clone();
+        let (gateway, outlet) = (self.gateway.clone(), self.outlet.clone());
+        outlet
+            .send(message::response(Some(id), Ok(&methods::initialize(&gateway, &session))))
+            .await;
+        self.gateway.tracker.spawn(async move { older::stream(&gateway, &session, &outlet).await });
+        Ok(())
+    }
+}

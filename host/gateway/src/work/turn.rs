@@ -1,0 +1,121 @@
+//! One request to the upstream inside a task: its progress, and an older upstream's questions.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+
+use super::Head;
+use super::rounds::{Rounds, response};
+use crate::gateway::persist;
+use crate::upstream::{self, Event, Question};
+use crate::wire::{Json, Object, Outcome, RpcError, protocol};
+use mcp_durable::Worker;
+
+/// The least time between two writes of a status message. Those in between are skipped.
+const MESSAGE_GAP: Duration = Duration::from_millis(100);
+
+/// Work with the store that must not hold up the upstream's reply.
+enum Done {
+    Message,
+    Answer,
+    Failed(RpcError),
+}
+
+pub struct Turn<'a> {
+    worker: &'a Worker,
+    rounds: &'a mut Rounds,
+    call: &'a upstream::Request,
+    answer_timeout: Option<Duration>,
+    chores: FuturesUnordered<BoxFuture<'a, Done>>,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(
+        worker: &'a Worker,
+        rounds: &'a mut Rounds,
+        call: &'a upstream::Request,
+        answer_timeout: Option<Duration>,
+    ) -> Self {
+        Self { worker, rounds, call, answer_timeout, chores: FuturesUnordered::new() }
+    }
+
+    /// The upstream's reply, or why there is none.
+    pub async fn run(mut self, mut head: Box<Head>) -> Result<Outcome, String> {
+        let mut writing = false;
+        loop {
+            if !writing && let Some(progress) = head.progress.take() {
+                writing = true;
+                self.set_message(status_message(&progress));
+            }
+            let event = match head.event.take() {
+                Some(event) => event,
+                None => tokio::select! {
+                    event = head.call.next() => event,
+                    Some(done) = self.chores.next() => {
+                        match done {
+                            Done::Message => writing = false,
+                            Done::Answer => {}
+                            Done::Failed(error) => return Ok(Err(error)),
+                        }
+                        continue;
+                    }
+                },
+            };
+            match event {
+                Event::Progress(params) => head.progress = Some(params),
+                Event::Question(question) => self.ask(question),
+                Event::Reply(outcome) => return Ok(outcome),
+                Event::Lost(cause) | Event::Unsent(cause) => return Err(cause),
+                Event::Log(_) | Event::Acknowledged => {}
+            }
+        }
+    }
+
+    fn set_message(&mut self, message: String) {
+        let worker = self.worker;
+        let writing = async move {
+            _ = worker.set_message(message).await;
+            tokio::time::sleep(MESSAGE_GAP).await;
+            Done::Message
+        };
+        self.chores.push(writing.boxed());
+    }
+
+    fn ask(&mut self, mut question: Box<Question>) {
+        if let Err(error) = protocol::check_answerable(&question.request, &self.call.capabilities())
+        {
+            return question.refuse(error);
+        }
+        let (worker, limit) = (self.worker, self.answer_timeout.unwrap_or(Duration::MAX));
+        let stored = self.rounds.question(&question.request);
+        let asking = async move {
+            match tokio::time::timeout(limit, persist(|| worker.ask(vec![stored.clone()]))).await {
+                Ok(Ok(answers)) => answers.into_iter().for_each(|answer| {
+                    let malformed = || RpcError::invalid_params("the answer is not an object");
+                    question.answer(
+                        response(answer.response).and_then(|it| it.object().ok_or_else(malformed)),
+                    );
+                }),
+                Ok(Err(error)) => question.refuse(error),
+                Err(_) => {
+                    return Done::Failed(RpcError::internal(format!(
+                        "no answer came within {limit:?}"
+                    )));
+                }
+            }
+            Done::Answer
+        };
+        self.chores.push(asking.boxed());
+    }
+}
+
+fn status_message(progress: &Object) -> String {
+    let number = |name| progress.get(name).map(Json::text);
+    match (progress.string("message"), number("progress").unwrap_or("0"), number("total")) {
+        (Some(message), ..) => message.into(),
+        (None, done, Some(total)) => format!("{done}/{total}"),
+        (None, done, None) => done.into(),
+    }
+}
