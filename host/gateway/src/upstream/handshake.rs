@@ -82,7 +82,10 @@ pub async fn connect(context: &Arc<Context>, isolated: bool) -> Result<Arc<Conne
             Upstream::Http { url, headers } => {
                 reach(shared, http::client(url, headers)?, url).await
             }
-            Upstream::Demo => start(|| Ok(Link::new(shared(), Transport::Demo))).await,
+            Upstream::Demo => match context.demo {
+                Some(serve) => start(|| Ok(super::in_process::spawn(shared(), serve))).await,
+                None => start(|| Ok(Link::new(shared(), Transport::Demo))).await,
+            },
         }
     };
     let limit = context.options.start_timeout;

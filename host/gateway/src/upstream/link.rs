@@ -18,6 +18,7 @@ use crate::{Options, demo};
 /// What all links to the upstream share.
 pub struct Context {
     pub options: Options,
+    pub demo: Option<super::Serve>,
     pub catalog: Catalog,
     pub changes: Changes,
     /// Ends every link.
