@@ -15,8 +15,8 @@ test("a published server's result is a task that outlives the gateway", async (t
   assert.equal(await (await serve(t, args)).text(id), "Echo: kept");
 });
 
-test("the line that the server offers to try works as printed", async (t) => {
+test("the line that the server offers to try makes a task", async (t) => {
   const gateway = await serve(t, [...on(testSchema(t)), "--demo", "--task-mode", "auto"]);
   const [line] = await gateway.child.waitFor(/curl .*'\n/);
-  assert.match(await succeed("sh", ["-c", line], { env: { no_proxy: "*" } }), /"text":"hello"/);
+  assert.match(await succeed("sh", ["-c", line], { env: { no_proxy: "*" } }), /"resultType":"task"/);
 });

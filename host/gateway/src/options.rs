@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::BoxStream;
 use http::HeaderMap;
 use url::Url;
 
@@ -25,9 +27,13 @@ pub enum Upstream {
         /// Sent with every request. No header of a client's is.
         headers: HeaderMap,
     },
-    /// The built-in demonstration tools.
-    Demo,
+    /// A server in the gateway's own process, such as the [demo](crate::demo::upstream).
+    InProcess(InProcess),
 }
+
+/// Serves one connection: it takes the JSON-RPC messages to the server, and gives the server's.
+pub type InProcess =
+    Arc<dyn Fn(BoxStream<'static, String>) -> BoxStream<'static, String> + Send + Sync>;
 
 /// When a tool call becomes a task.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]

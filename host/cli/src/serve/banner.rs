@@ -29,9 +29,11 @@ pub fn line_to_try(mut address: SocketAddr, authentication: &Authentication, dem
         Authentication::Jwt { .. } => r#" -H "Authorization: Bearer $TOKEN""#.into(),
     };
     let (method, name, params) = match demo {
-        true => {
-            ("tools/call", " -H 'Mcp-Name: echo'", r#""name":"echo","arguments":{"text":"hello"},"#)
-        }
+        true => (
+            "tools/call",
+            " -H 'Mcp-Name: countdown'",
+            r#""name":"countdown","arguments":{"seconds":30},"#,
+        ),
         false => ("tools/list", "", ""),
     };
     let meta = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"extensions":{"io.modelcontextprotocol/tasks":{}}}}"#;

@@ -71,7 +71,7 @@ async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -
             .await
             .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
         let bound = *address.insert(listener.local_addr()?);
-        let demo = matches!(gateway.upstream, Upstream::Demo);
+        let demo = matches!(gateway.upstream, Upstream::InProcess(_));
         hint = Some(banner::line_to_try(bound, &access.authentication, demo));
         http = Some((listener, guard));
     }

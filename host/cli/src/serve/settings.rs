@@ -7,7 +7,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use anyhow::{Result, bail, ensure};
 use mcp_durable::{Builder, Config};
 use mcp_durable_gateway::auth::{Access, Authentication};
-use mcp_durable_gateway::{Options, Upstream, telemetry};
+use mcp_durable_gateway::{Options, Upstream, demo, telemetry};
 
 use crate::database::Database;
 use crate::layers::Layers;
@@ -26,7 +26,7 @@ impl ServeOptions {
                 let headers = given.upstream_header.iter().cloned().collect();
                 Upstream::Http { url: url.clone(), headers }
             }
-            (Some("demo"), ..) => Upstream::Demo,
+            (Some("demo"), ..) => demo::upstream(),
             _ => return Ok(None),
         };
 

@@ -16,6 +16,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use ipnet::IpNet;
 use url::Url;
 
+pub use crate::tls::install_tls_provider;
 pub use admission::Admission;
 use bearer::Bearer;
 use proxy::Proxy;
@@ -163,12 +164,6 @@ impl Guard {
     pub fn cors(&self, request: &Parts) -> Option<HeaderMap> {
         self.site.cors(&request.headers)
     }
-}
-
-/// Gives rustls its cryptography, unless the process has chosen some. HTTP clients need it first.
-pub fn install_tls_provider() {
-    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// The response to a request that is not served.

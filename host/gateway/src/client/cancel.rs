@@ -10,12 +10,12 @@ use std::time::Duration;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use super::Session;
-use crate::gateway::Gateway;
-use crate::methods::Unannounced;
+use super::session::Session;
+use crate::dispatch::Unannounced;
 use crate::wire::Json;
-use mcp_durable::{NewTask, Status};
+use mcp_durable::{NewTask, Status, Store};
 
 /// A request that ends sooner costs no write.
 const SLOW: Duration = Duration::from_secs(2);
@@ -32,81 +32,89 @@ impl RequestKey {
 
 /// The requests on this node that a message can cancel.
 #[derive(Clone, Default)]
-pub struct Cancellable(Arc<Mutex<HashMap<RequestKey, CancellationToken>>>);
+struct Tokens(Arc<Mutex<HashMap<RequestKey, CancellationToken>>>);
 
 /// A request's place among them, until it is dropped.
 pub struct Registered {
-    all: Cancellable,
+    all: Tokens,
     key: RequestKey,
     pub token: CancellationToken,
 }
 
-impl Cancellable {
-    fn tokens(&self) -> MutexGuard<'_, HashMap<RequestKey, CancellationToken>> {
+impl Tokens {
+    fn lock(&self) -> MutexGuard<'_, HashMap<RequestKey, CancellationToken>> {
         self.0.lock().expect("nothing panics while it holds the tokens")
-    }
-
-    pub fn register(&self, key: RequestKey) -> Registered {
-        let token = CancellationToken::new();
-        self.tokens().insert(key.clone(), token.clone());
-        Registered { all: self.clone(), key, token }
-    }
-
-    /// Whether the request is on this node.
-    pub fn cancel(&self, key: &RequestKey) -> bool {
-        self.tokens().get(key).inspect(|token| token.cancel()).is_some()
     }
 }
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        self.all.tokens().remove(&self.key);
+        self.all.lock().remove(&self.key);
     }
 }
 
-async fn meet(
-    gateway: &Gateway,
-    owner: &str,
-    key: &RequestKey,
-    ttl: Duration,
-) -> mcp_durable::Result<String> {
-    let digest = Sha256::digest(Json::encode(&(key.0, &key.1)).text());
-    let task = NewTask {
-        detached: true,
-        ttl: Some(ttl.into()),
-        idempotency_key: Some(BASE64_URL_SAFE_NO_PAD.encode(digest)),
-        ..NewTask::new("notifications/cancelled", "{}")
-    };
-    Ok(gateway.store.create(owner, task).await?.task.id)
+pub struct Cancellations {
+    tokens: Tokens,
+    store: Store,
+    tracker: TaskTracker,
 }
 
-pub async fn cancel_anywhere(
-    gateway: &Gateway,
-    owner: &str,
-    key: &RequestKey,
-) -> mcp_durable::Result<()> {
-    if gateway.cancellable.cancel(key) {
-        return Ok(());
+impl Cancellations {
+    pub fn new(store: Store, tracker: TaskTracker) -> Self {
+        Self { tokens: Tokens::default(), store, tracker }
     }
-    let task = meet(gateway, owner, key, Duration::from_secs(60)).await?;
-    gateway.store.cancel(owner, &task).await
-}
 
-/// Resolves if the request is cancelled through any node.
-pub async fn cancelled_anywhere(gateway: &Arc<Gateway>, owner: &Arc<str>, key: RequestKey) {
-    let registered = gateway.cancellable.register(key);
-    let elsewhere = async {
-        tokio::time::sleep(SLOW).await;
-        if let Ok(task) = meet(gateway, owner, &registered.key, Duration::from_secs(3600)).await {
-            let task = Unannounced::new(gateway, owner, task);
-            let mut changes = gateway.store.watch(owner, task.id());
-            while let Ok(Some(state)) = changes.next().await {
-                if state.status == Status::Cancelled {
-                    return;
+    pub fn register(&self, key: RequestKey) -> Registered {
+        let token = CancellationToken::new();
+        self.tokens.lock().insert(key.clone(), token.clone());
+        Registered { all: self.tokens.clone(), key, token }
+    }
+
+    /// Whether the request is on this node.
+    pub fn cancel(&self, key: &RequestKey) -> bool {
+        self.tokens.lock().get(key).inspect(|token| token.cancel()).is_some()
+    }
+
+    async fn meet(
+        &self,
+        owner: &str,
+        key: &RequestKey,
+        ttl: Duration,
+    ) -> mcp_durable::Result<String> {
+        let digest = Sha256::digest(Json::encode(&(key.0, &key.1)).text());
+        let task = NewTask {
+            detached: true,
+            ttl: Some(ttl.into()),
+            idempotency_key: Some(BASE64_URL_SAFE_NO_PAD.encode(digest)),
+            ..NewTask::new("notifications/cancelled", "{}")
+        };
+        Ok(self.store.create(owner, task).await?.task.id)
+    }
+
+    pub async fn cancel_anywhere(&self, owner: &str, key: &RequestKey) -> mcp_durable::Result<()> {
+        if self.cancel(key) {
+            return Ok(());
+        }
+        let task = self.meet(owner, key, Duration::from_secs(60)).await?;
+        self.store.cancel(owner, &task).await
+    }
+
+    /// Resolves if the request is cancelled through any node.
+    pub async fn cancelled_anywhere(&self, owner: &Arc<str>, key: RequestKey) {
+        let registered = self.register(key);
+        let elsewhere = async {
+            tokio::time::sleep(SLOW).await;
+            if let Ok(task) = self.meet(owner, &registered.key, Duration::from_secs(3600)).await {
+                let task = Unannounced::new(&self.store, &self.tracker, owner, task);
+                let mut changes = self.store.watch(owner, task.id());
+                while let Ok(Some(state)) = changes.next().await {
+                    if state.status == Status::Cancelled {
+                        return;
+                    }
                 }
             }
-        }
-        std::future::pending().await
-    };
-    registered.token.run_until_cancelled(elsewhere).await;
+            std::future::pending().await
+        };
+        registered.token.run_until_cancelled(elsewhere).await;
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
-use super::Session;
+use super::session::Session;
 use crate::upstream::changes::Subscription;
 
 /// How long a presence outlasts a stream or a request, so that a client can reconnect.

@@ -1,17 +1,15 @@
 //! An older client's session. Its id is a handle that holds all of it, so any node can serve it.
 
 use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::request::hide_tasks;
-use crate::gateway::Gateway;
-use crate::wire::protocol::OLDER;
-use crate::wire::{Json, Object, RpcError};
-use mcp_durable::handles::{HandleError, Terms};
+use crate::request::Asker;
+use crate::wire::protocol::{self, OLDER};
+use crate::wire::{Json, Object, RpcError, message};
+use mcp_durable::Question;
 
-const LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
 /// The id travels in a header, and proxies refuse long ones.
 const MAX_CAPABILITY_BYTES: usize = 2048;
 
@@ -46,17 +44,30 @@ impl Session {
         let number = RandomState::new().hash_one(SystemTime::now());
         Ok(Self { number, revision, capabilities: capabilities.into(), info })
     }
+}
 
-    pub async fn id(&self, gateway: &Gateway, owner: &str) -> Result<String, HandleError> {
-        let (payload, terms) = (Json::encode(self), Terms::new(LIFETIME).owner(owner));
-        let purpose = gateway.purpose("session");
-        gateway.store.handles().mint_bytes(&purpose, payload.text().as_bytes(), terms).await
+impl Asker for Session {
+    /// A task's question as a request. Its id names both, so that any node can store the response.
+    fn message(&self, task: &str, question: &Question) -> String {
+        let id = Json::from(format!("{task} {}", question.key).as_str());
+        let request = Json::raw(question.request.clone()).object().unwrap_or_default();
+        let mut params = request.object("params").unwrap_or_default();
+        if params.has("url") && !params.has("elicitationId") {
+            params.set("elicitationId", id.clone());
+        }
+        message::request(&id, &request.string("method").unwrap_or_default(), &params)
     }
+}
 
-    pub async fn from_id(gateway: &Gateway, owner: &str, id: &str) -> Result<Self, HandleError> {
-        let purpose = gateway.purpose("session");
-        Ok(serde_json::from_slice(
-            &gateway.store.handles().read_bytes(&purpose, id, Some(owner)).await?,
-        )?)
+/// Takes the tasks extension out of a client's capabilities, and says whether it was there. The
+/// gateway makes the tasks, so the upstream is never offered any.
+pub(super) fn hide_tasks(capabilities: &mut Object) -> bool {
+    let Some(mut extensions) = capabilities.object("extensions") else { return false };
+    let declared = extensions.remove(protocol::TASKS).is_some();
+    if extensions.is_empty() {
+        capabilities.remove("extensions");
+    } else {
+        capabilities.set("extensions", extensions);
     }
+    declared
 }

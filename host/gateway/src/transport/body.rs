@@ -13,7 +13,8 @@ use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 use tokio::sync::mpsc;
 
-use crate::client::{self, Outlet};
+use crate::client;
+use crate::request::Outlet;
 use crate::wire::headers::{EVENT_STREAM, JSON};
 
 /// A response that is silent this long becomes a stream of comments, so that no proxy gives up.

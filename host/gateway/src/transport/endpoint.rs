@@ -12,9 +12,9 @@ use tokio::time::timeout;
 
 use super::body::{self, Answering, Response, Step};
 use crate::auth::Admission;
-use crate::client::{self, Outlet, Request, RequestKey, Session};
-use crate::gateway::{Gateway, bad_handle};
-use crate::methods::{self, older};
+use crate::client::{self, Edge, Limits, Received, RequestKey, Session};
+use crate::request::Outlet;
+use crate::store_errors::bad_handle;
 use crate::wire::headers::{self, EVENT_STREAM, JSON};
 use crate::wire::{Json, Message, Object, RpcError, message, protocol};
 use mcp_durable::handles::HandleError;
@@ -52,15 +52,15 @@ impl From<RpcError> for Refusal {
 }
 
 pub async fn serve(
-    gateway: &Arc<Gateway>,
+    edge: &Arc<Edge>,
     admission: Admission,
     request: &Parts,
     body: Incoming,
 ) -> Response {
     let served = match request.method {
-        Method::POST => post(gateway, admission, &request.headers, body).await,
+        Method::POST => post(edge, admission, &request.headers, body).await,
         Method::GET if request.headers.contains_key(headers::SESSION) => {
-            Box::pin(get(gateway, admission, &request.headers)).await
+            Box::pin(get(edge, admission, &request.headers)).await
         }
         _ => {
             let mut response = body::empty(StatusCode::METHOD_NOT_ALLOWED);
@@ -74,7 +74,7 @@ pub async fn serve(
 }
 
 async fn post(
-    gateway: &Arc<Gateway>,
+    edge: &Arc<Edge>,
     admission: Admission,
     given: &HeaderMap,
     body: Incoming,
@@ -84,39 +84,39 @@ async fn post(
         let error = RpcError::invalid_request("the Content-Type must be application/json");
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
-    let message = client::read(read(gateway, body).await?, &gateway.options)
+    let message = edge
+        .limits
+        .read(read(edge.limits, body).await?)
         .map_err(|malformed| Refusal { id: malformed.id, ..malformed.error.into() })?;
     let Message::Request { id, method, params } = message else {
-        Box::pin(one_way(gateway, &owner, given, message)).await?;
+        Box::pin(one_way(edge, &owner, given, message)).await?;
         return Ok(body::empty(StatusCode::ACCEPTED));
     };
 
     let may_be_older = method == "initialize" || given.contains_key(headers::SESSION);
     let is_older = may_be_older && !client::is_sessionless(&params);
     let refuse = |refusal: Refusal| refusal.of(&id);
-    let request = if !is_older {
-        Request::current(owner, (id.clone(), method, params), Some(given))
-            .and_then(|it| client::check_headers(gateway, &it, given).map(|()| it))
+    let received = if !is_older {
+        Received::current(owner, (id.clone(), method, params), Some(given))
+            .and_then(|it| edge.check_headers(&it, given).map(|()| it))
     } else if method == "initialize" {
-        return Box::pin(initialize(gateway, &owner, &id, &params)).await.map_err(refuse);
+        return Box::pin(initialize(edge, &owner, &id, &params)).await.map_err(refuse);
     } else {
-        let session = Box::pin(session(gateway, &owner, given)).await.map_err(refuse)?;
-        Request::older(owner, (id.clone(), method, params), session, &gateway.presences)
+        let session = Box::pin(session(edge, &owner, given)).await.map_err(refuse)?;
+        edge.older.receive(owner, (id.clone(), method, params), session)
     };
-    let request = request.map_err(|error| refuse(error.into()))?;
+    let received = received.map_err(|error| refuse(error.into()))?;
 
-    let must_stream = request.call.method == "subscriptions/listen";
-    let gateway = gateway.clone();
+    let must_stream = received.request.call.method == "subscriptions/listen";
+    let edge = edge.clone();
     let mut answering = if is_older {
-        Answering::new(|outlet| respond_older(gateway, admission, request, outlet))
+        Answering::new(|outlet| respond_older(edge, admission, received, outlet))
     } else if must_stream {
-        Answering::new(|outlet| async move {
-            admission.limit(client::respond(&gateway, request, &outlet)).await
-        })
-    } else {
         Answering::new(
-            |outlet| async move { Some(client::respond(&gateway, request, &outlet).await) },
+            |outlet| async move { admission.limit(edge.respond(received, &outlet)).await },
         )
+    } else {
+        Answering::new(|outlet| async move { Some(edge.respond(received, &outlet).await) })
     };
     loop {
         match answering.next().await {
@@ -148,8 +148,8 @@ fn accepts_stream(given: &HeaderMap) -> bool {
         || accepted.any(|it| it.contains(EVENT_STREAM) || it.contains("*/*"))
 }
 
-async fn read(gateway: &Gateway, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
-    let limit = gateway.options.max_request_bytes;
+async fn read(limits: Limits, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
+    let limit = limits.request_bytes;
     let mut bytes = Vec::new();
     while (body.size_hint().lower() as usize).saturating_add(bytes.len()) <= limit {
         if body.is_end_stream() {
@@ -167,18 +167,22 @@ async fn read(gateway: &Gateway, mut body: Incoming) -> Result<Vec<u8>, Refusal>
     }
     drop(bytes);
     _ = timeout(DISCARD, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, client::too_large(&gateway.options)))
+    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, limits.too_large()))
 }
 
 async fn initialize(
-    gateway: &Gateway,
+    edge: &Edge,
     owner: &str,
     id: &Json,
     params: &Object,
 ) -> Result<Response, Refusal> {
     let session = Session::new(params)?;
-    let handle = session.id(gateway, owner).await.map_err(|error| bad_handle("session", error))?;
-    let result = methods::initialize(gateway, &session);
+    let handle = edge
+        .older
+        .session_id(&session, owner)
+        .await
+        .map_err(|error| bad_handle("session", error))?;
+    let result = edge.older.greeting(&session);
     let mut response =
         body::response(StatusCode::OK, JSON, message::response(Some(id), Ok(&result)));
     response.headers_mut().insert(headers::SESSION, headers::encode(&handle));
@@ -186,11 +190,7 @@ async fn initialize(
 }
 
 /// A 404 tells the client to start a new session.
-async fn session(
-    gateway: &Gateway,
-    owner: &str,
-    given: &HeaderMap,
-) -> Result<Arc<Session>, Refusal> {
+async fn session(edge: &Edge, owner: &str, given: &HeaderMap) -> Result<Arc<Session>, Refusal> {
     if given
         .get(headers::VERSION)
         .is_some_and(|named| !protocol::OLDER.iter().any(|it| named == it))
@@ -201,7 +201,7 @@ async fn session(
         .into());
     }
     let id = given.get(headers::SESSION).and_then(|id| id.to_str().ok()).unwrap_or_default();
-    match Session::from_id(gateway, owner, id).await {
+    match edge.older.session(id, owner).await {
         Ok(session) => Ok(Arc::new(session)),
         Err(HandleError::Store(error)) => Err(RpcError::from(error).into()),
         Err(error) => Err(Refusal::new(StatusCode::NOT_FOUND, bad_handle("session", error))),
@@ -209,25 +209,26 @@ async fn session(
 }
 
 async fn respond_older(
-    gateway: Arc<Gateway>,
+    edge: Arc<Edge>,
     admission: Admission,
-    request: Request,
+    received: Received,
     outlet: Outlet,
 ) -> Option<client::Response> {
-    let (session, owner) = (request.session.clone()?, &admission.owner);
+    let (session, owner) = (received.session.clone()?, &admission.owner);
+    let request = &received.request;
     let key = RequestKey::new(Some(&session), &request.id);
     let is_call = protocol::is_call(&request.call.method);
     let subscribes = request.call.method == "resources/subscribe";
     let response = tokio::select! {
-        response = client::respond(&gateway, request, &outlet) => response,
-        () = client::cancelled_anywhere(&gateway, owner, key), if is_call => return None,
+        response = edge.respond(received, &outlet) => response,
+        () = edge.cancellations.cancelled_anywhere(owner, key), if is_call => return None,
     };
-    if !subscribes || response.outcome.is_err() || older::has_carrier(&gateway, &session) {
+    if !subscribes || response.outcome.is_err() || edge.older.has_carrier(&session) {
         return Some(response);
     }
     // The session's own stream may be on another node, so this one stays open for the updates.
     tokio::join!(
-        admission.limit(older::carry_updates(&gateway, &session, &outlet)),
+        admission.limit(edge.older.carry_updates(&session, &outlet)),
         outlet.send(response.message())
     );
     None
@@ -235,33 +236,33 @@ async fn respond_older(
 
 /// A notification, or an older client's answer to a question.
 async fn one_way(
-    gateway: &Gateway,
+    edge: &Edge,
     owner: &str,
     given: &HeaderMap,
     message: Message,
 ) -> Result<(), Refusal> {
     match message {
-        Message::Response { id, outcome } => Ok(older::answer(gateway, owner, &id, outcome).await?),
+        Message::Response { id, outcome } => Ok(edge.older.answer(owner, &id, outcome).await?),
         Message::Notification { method, params }
             if method == "notifications/cancelled" && given.contains_key(headers::SESSION) =>
         {
-            let session = session(gateway, owner, given).await?;
+            let session = session(edge, owner, given).await?;
             let Some(id) = params.get("requestId") else { return Ok(()) };
             let key = RequestKey::new(Some(&session), id);
-            Ok(client::cancel_anywhere(gateway, owner, &key).await.map_err(RpcError::from)?)
+            Ok(edge.cancellations.cancel_anywhere(owner, &key).await.map_err(RpcError::from)?)
         }
         _ => Ok(()),
     }
 }
 
 async fn get(
-    gateway: &Arc<Gateway>,
+    edge: &Arc<Edge>,
     admission: Admission,
     given: &HeaderMap,
 ) -> Result<Response, Refusal> {
-    let (session, gateway) = (session(gateway, &admission.owner, given).await?, gateway.clone());
+    let (session, edge) = (session(edge, &admission.owner, given).await?, edge.clone());
     let answering = Answering::new(|outlet| async move {
-        admission.limit(older::stream(&gateway, &session, &outlet)).await;
+        admission.limit(edge.older.stream(&session, &outlet)).await;
         None
     });
     Ok(answering.stream(Step::Quiet))

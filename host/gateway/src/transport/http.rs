@@ -14,8 +14,10 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::body::{self, Response};
 use super::endpoint;
+use super::health::Health;
 use crate::auth::Guard;
-use crate::gateway::Gateway;
+use crate::client::Edge;
+use crate::shutdown::Shutdown;
 use crate::telemetry;
 
 /// Also how long a connection may be idle: longer than load balancers keep one, so they close first.
@@ -23,15 +25,25 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(620);
 const TEXT: &str = "text/plain; charset=utf-8";
 
 struct Site {
-    gateway: Arc<Gateway>,
     guard: Guard,
+    edge: Arc<Edge>,
+    health: Health,
+    shutdown: Shutdown,
 }
 
-pub async fn serve(gateway: Arc<Gateway>, listener: TcpListener, guard: Guard) {
-    let site = Arc::new(Site { gateway: gateway.clone(), guard });
-    while let Some(accepted) = gateway.draining.run_until_cancelled(listener.accept()).await {
+pub async fn serve(
+    listener: TcpListener,
+    guard: Guard,
+    edge: Arc<Edge>,
+    health: Health,
+    shutdown: &Shutdown,
+) {
+    let site = Arc::new(Site { guard, edge, health, shutdown: shutdown.clone() });
+    while let Some(accepted) = shutdown.draining.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, peer)) => _ = gateway.tracker.spawn(connection(site.clone(), stream, peer)),
+            Ok((stream, peer)) => {
+                _ = shutdown.tracker.spawn(connection(site.clone(), stream, peer))
+            }
             Err(error) => {
                 // Most likely the process is out of descriptors, and that passes.
                 tracing::warn!("cannot accept a connection: {error}");
@@ -53,7 +65,7 @@ async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     // A token of its own, because every wake-up locks it.
-    let draining = site.gateway.draining.child_token();
+    let draining = site.shutdown.draining.child_token();
     tokio::select! {
         biased;
         _ = &mut connection => return,
@@ -63,7 +75,7 @@ async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
         _ = &mut connection => {}
         // Long enough for the error that ends a call when the upstream stops.
         () = async {
-            site.gateway.stopping.cancelled().await;
+            site.shutdown.stopping.cancelled().await;
             tokio::time::sleep(Duration::from_millis(400)).await;
         } => {}
     }
@@ -76,11 +88,11 @@ impl Site {
         }
         match request.uri.path() {
             "/mcp" | "/mcp/" => match self.guard.admit(request, peer).await {
-                Ok(admission) => endpoint::serve(&self.gateway, admission, request, body).await,
+                Ok(admission) => endpoint::serve(&self.edge, admission, request, body).await,
                 Err(refusal) => refusal.map(body::whole),
             },
             "/healthz" => body::response(StatusCode::OK, TEXT, "ok\n".into()),
-            "/readyz" => match Box::pin(self.unready()).await {
+            "/readyz" => match Box::pin(self.health.unready()).await {
                 None => body::response(StatusCode::OK, TEXT, "ready\n".into()),
                 Some(why) => {
                     body::response(StatusCode::SERVICE_UNAVAILABLE, TEXT, format!("{why}\n"))
@@ -88,7 +100,7 @@ impl Site {
             },
             "/metrics" => match self.guard.admit_scraper(request, peer) {
                 Ok(()) => {
-                    let metrics = Box::pin(telemetry::render_metrics(&self.gateway.store)).await;
+                    let metrics = Box::pin(self.health.metrics()).await;
                     body::response(StatusCode::OK, telemetry::METRICS_CONTENT_TYPE, metrics)
                 }
                 Err(refusal) => refusal.map(body::whole),
@@ -98,17 +110,6 @@ impl Site {
                 TEXT,
                 "not found; MCP is served at /mcp\n".into(),
             ),
-        }
-    }
-
-    /// Anyone may ask, so the cause is left to the log.
-    async fn unready(&self) -> Option<&'static str> {
-        if self.gateway.draining.is_cancelled() {
-            Some("shutting down")
-        } else if !self.gateway.upstream.is_up() {
-            Some("the upstream is down")
-        } else {
-            self.gateway.store.ready().await.err().map(|_| "the database is not answering")
         }
     }
 }

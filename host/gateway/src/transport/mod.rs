@@ -2,5 +2,8 @@
 
 mod body;
 mod endpoint;
+mod health;
 pub mod http;
 pub mod stdio;
+
+pub use self::health::Health;

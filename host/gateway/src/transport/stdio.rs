@@ -4,34 +4,37 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::stream;
+use tokio_util::task::TaskTracker;
 
 use crate::auth::LOCAL_OWNER;
-use crate::client::{self, Outlet, Request, RequestKey, Session};
-use crate::gateway::Gateway;
-use crate::methods::{self, older};
+use crate::client::{self, Edge, Received, RequestKey, Session};
+use crate::request::Outlet;
+use crate::shutdown::Shutdown;
 use crate::wire::lines::{self, Line, Lines};
 use crate::wire::message::{self, Malformed};
 use crate::wire::{Json, Message, Object, RpcError};
 
 struct Peer<'a> {
-    gateway: &'a Arc<Gateway>,
+    edge: &'a Arc<Edge>,
+    tracker: &'a TaskTracker,
     owner: Arc<str>,
     outlet: Outlet,
     session: Option<Arc<Session>>,
 }
 
-pub async fn serve(gateway: &Arc<Gateway>) -> io::Result<()> {
+pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
     let (outlet, mut messages) = Outlet::new(lines::BURST);
     let messages = stream::poll_fn(move |context| messages.poll_recv(context));
-    gateway.tracker.spawn(lines::write(tokio::io::stdout(), messages));
-    let mut peer = Peer { gateway, owner: LOCAL_OWNER.into(), outlet, session: None };
-    let mut lines = Lines::new(tokio::io::stdin(), gateway.options.max_request_bytes);
+    shutdown.tracker.spawn(lines::write(tokio::io::stdout(), messages));
+    let mut peer =
+        Peer { edge, tracker: &shutdown.tracker, owner: LOCAL_OWNER.into(), outlet, session: None };
+    let mut lines = Lines::new(tokio::io::stdin(), edge.limits.request_bytes);
     while let Some(line) =
-        gateway.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
+        shutdown.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
     {
         let message = match line {
-            Line::Text(bytes) => client::read(bytes, &gateway.options),
-            Line::TooLong(id) => Err(Malformed { id, error: client::too_large(&gateway.options) }),
+            Line::Text(bytes) => edge.limits.read(bytes),
+            Line::TooLong(id) => Err(Malformed { id, error: edge.limits.too_large() }),
         };
         if let Err(Malformed { id, error }) = async { peer.receive(message?).await }.await {
             peer.outlet.send(message::response(id.as_ref(), Err(&error))).await;
@@ -49,14 +52,14 @@ impl Peer<'_> {
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 if let Some(id) = params.get("requestId") {
-                    self.gateway.cancellable.cancel(&RequestKey::new(None, id));
+                    self.edge.cancellations.cancel(&RequestKey::new(None, id));
                 }
             }
             Message::Notification { .. } => {}
             Message::Response { id, outcome } => {
-                let (gateway, owner) = (self.gateway.clone(), self.owner.clone());
-                self.gateway.tracker.spawn(async move {
-                    if let Err(error) = older::answer(&gateway, &owner, &id, outcome).await {
+                let (edge, owner) = (self.edge.clone(), self.owner.clone());
+                self.tracker.spawn(async move {
+                    if let Err(error) = edge.older.answer(&owner, &id, outcome).await {
                         tracing::warn!("an answer was not stored: {error}");
                     }
                 });
@@ -66,10 +69,9 @@ impl Peer<'_> {
     }
 
     async fn request(&mut self, id: Json, method: String, params: Object) -> Result<(), RpcError> {
-        let (gateway, outlet, owner) =
-            (self.gateway.clone(), self.outlet.clone(), self.owner.clone());
+        let (edge, outlet, owner) = (self.edge.clone(), self.outlet.clone(), self.owner.clone());
         let is_older = !client::is_sessionless(&params);
-        let request = match self.session.clone() {
+        let received = match self.session.clone() {
             _ if is_older && method == "initialize" => return self.initialize(&id, &params).await,
             // An older client may ping before it initializes.
             None if is_older && method == "ping" => {
@@ -77,14 +79,14 @@ impl Peer<'_> {
                 return Ok(());
             }
             Some(session) if is_older => {
-                Request::older(owner, (id, method, params), session, &gateway.presences)?
+                edge.older.receive(owner, (id, method, params), session)?
             }
-            _ => Request::current(owner, (id, method, params), None)?,
+            _ => Received::current(owner, (id, method, params), None)?,
         };
 
-        let registered = gateway.cancellable.register(RequestKey::new(None, &request.id));
-        self.gateway.tracker.spawn(async move {
-            let responding = client::respond(&gateway, request, &outlet);
+        let registered = edge.cancellations.register(RequestKey::new(None, &received.request.id));
+        self.tracker.spawn(async move {
+            let responding = edge.respond(received, &outlet);
             let response = registered.token.run_until_cancelled(responding).await;
             // Once it has the response, the client may use the id again.
             drop(registered);
@@ -100,11 +102,9 @@ impl Peer<'_> {
             return Err(RpcError::invalid_request("the session is already initialized"));
         }
         let session = self.session.insert(Arc::new(Session::new(params)?)).clone();
-        let (gateway, outlet) = (self.gateway.clone(), self.outlet.clone());
-        outlet
-            .send(message::response(Some(id), Ok(&methods::initialize(&gateway, &session))))
-            .await;
-        self.gateway.tracker.spawn(async move { older::stream(&gateway, &session, &outlet).await });
+        let (edge, outlet) = (self.edge.clone(), self.outlet.clone());
+        outlet.send(message::response(Some(id), Ok(&edge.older.greeting(&session)))).await;
+        self.tracker.spawn(async move { edge.older.stream(&session, &outlet).await });
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use tokio::time::timeout;
 use super::call::{Call, Request};
 use super::http::{self, Endpoint};
 use super::link::{Context, Link, Shared, Transport};
-use super::{http_sse, older_task, process};
+use super::{http_sse, in_process, older_task, process};
 use crate::Upstream;
 use crate::wire::protocol::{self, CURRENT, OLDER};
 use crate::wire::{Json, Object};
@@ -82,10 +82,7 @@ pub async fn connect(context: &Arc<Context>, isolated: bool) -> Result<Arc<Conne
             Upstream::Http { url, headers } => {
                 reach(shared, http::client(url, headers)?, url).await
             }
-            Upstream::Demo => match context.demo {
-                Some(serve) => start(|| Ok(super::in_process::spawn(shared(), serve))).await,
-                None => start(|| Ok(Link::new(shared(), Transport::Demo))).await,
-            },
+            Upstream::InProcess(server) => start(|| Ok(in_process::start(shared(), server))).await,
         }
     };
     let limit = context.options.start_timeout;

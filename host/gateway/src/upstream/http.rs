@@ -20,7 +20,7 @@ const PROMPTLY: Duration = Duration::from_secs(10);
 
 /// A pool of connections that sends the operator's headers, to the URL's origin alone.
 pub fn client(url: &Url, headers: &HeaderMap) -> Result<Client, String> {
-    crate::auth::install_tls_provider();
+    crate::tls::install_tls_provider();
     let origin = url.origin();
     let redirects = redirect::Policy::custom(move |attempt| {
         let stays = attempt.url().origin() == origin && attempt.previous().len() < 5;

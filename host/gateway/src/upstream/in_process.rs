@@ -1,32 +1,27 @@
-//! An upstream that is a function of this program, spoken to as a child process would be.
+//! An upstream that runs in the gateway's own process.
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
-use tokio::io::DuplexStream;
+use futures_util::StreamExt;
 
 use super::channel::Channel;
 use super::link::{Link, Shared, Transport};
-use super::process;
-use crate::wire::lines;
+use crate::options::InProcess;
+use crate::wire::Json;
 
-/// Serves MCP on a stream, one message to a line, until the stream ends.
-pub type Serve = fn(DuplexStream) -> BoxFuture<'static, ()>;
-
-pub fn spawn(shared: Arc<Shared>, serve: Serve) -> Link {
-    let (ours, theirs) = tokio::io::duplex(64 * 1024);
-    let (output, input) = tokio::io::split(ours);
+pub fn start(shared: Arc<Shared>, server: &InProcess) -> Link {
     let (channel, outgoing) = Channel::new(shared.clone());
-    let link = Link::new(shared.clone(), Transport::Channel(channel.clone()));
-    let server = tokio::spawn(serve(theirs));
+    let (mut incoming, reader) = (server(outgoing), channel.clone());
     shared.context.tracker.spawn(async move {
-        tokio::select! {
-            _ = process::read(&channel, output) => {}
-            _ = lines::write(input, outgoing) => {}
-            () = channel.shared.dropped.cancelled() => {}
-        }
-        server.abort();
-        channel.close("the upstream was stopped");
+        let reading = async {
+            while let Some(message) = incoming.next().await {
+                if let Err(error) = reader.receive(&Json::raw(message)) {
+                    tracing::warn!("skipped a message of the upstream: {error}");
+                }
+            }
+        };
+        reader.shared.dropped.run_until_cancelled(reading).await;
+        reader.close("the upstream was stopped");
     });
-    link
+    Link::new(shared, Transport::Channel(channel))
 }

@@ -12,13 +12,12 @@ use super::catalog::Catalog;
 use super::changes::Changes;
 use super::channel::Channel;
 use super::http::Endpoint;
+use crate::Options;
 use crate::wire::{Object, message};
-use crate::{Options, demo};
 
 /// What all links to the upstream share.
 pub struct Context {
     pub options: Options,
-    pub demo: Option<super::Serve>,
     pub catalog: Catalog,
     pub changes: Changes,
     /// Ends every link.
@@ -107,7 +106,6 @@ pub enum Transport {
     Channel(Arc<Channel>),
     /// Each call has its own response.
     Http(Arc<Endpoint>),
-    Demo,
 }
 
 /// Dropping it stops the process, or ends the session.
@@ -129,9 +127,6 @@ impl Link {
         match &self.transport {
             Transport::Channel(channel) => channel.send(id, request),
             Transport::Http(endpoint) => endpoint.send(id, request),
-            Transport::Demo => {
-                Call::over(Event::Reply(demo::reply(&request.method, &request.params)))
-            }
         }
     }
 
@@ -146,7 +141,6 @@ impl Link {
         match &self.transport {
             Transport::Channel(channel) => channel.write(message),
             Transport::Http(endpoint) => endpoint.deliver(message).await,
-            Transport::Demo => {}
         }
     }
 }

@@ -31,7 +31,6 @@ use self::catalog::Catalog;
 use self::changes::Changes;
 pub use self::handshake::Identity;
 use self::handshake::{Connection, connect};
-pub use self::in_process::Serve;
 use self::isolate::{Isolated, Pool};
 use self::link::{Context, Transport};
 use super::wire::protocol;
@@ -76,15 +75,9 @@ pub struct Supervisor {
 impl Supervisor {
     /// Fails with the cause if the first start does.
     pub async fn start(options: Options) -> Result<Arc<Self>, String> {
-        Self::start_with(options, None).await
-    }
-
-    /// Like [`start`](Self::start), with the function that serves [`crate::Upstream::Demo`].
-    pub async fn start_with(options: Options, demo: Option<Serve>) -> Result<Arc<Self>, String> {
         let pool = Pool::new(options.max_processes);
         let context = Arc::new(Context {
             options,
-            demo,
             catalog: Catalog::default(),
             changes: Changes::new(),
             stop: CancellationToken::new(),

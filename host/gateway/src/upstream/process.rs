@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncRead;
-use tokio::process::{Child, Command};
+use tokio::process::{Child, ChildStdout, Command};
 use tokio::time::timeout;
 
 use super::channel::{Channel, Outgoing};
@@ -116,7 +115,7 @@ impl Process {
 }
 
 /// Reads to the end of the output, or to a problem that ends the process.
-pub async fn read(channel: &Arc<Channel>, output: impl AsyncRead + Unpin) -> Option<String> {
+async fn read(channel: &Arc<Channel>, output: ChildStdout) -> Option<String> {
     let shared = &channel.shared;
     let mut lines = Lines::new(output, shared.max_message_bytes());
     loop {

@@ -4,23 +4,25 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::older;
-use crate::client::{Outlet, Request};
-use crate::gateway::{Gateway, RETRY};
+use tokio_util::task::TaskTracker;
+
+use crate::request::{Asker, Outlet, Request};
+use crate::store_errors::RETRY;
 use crate::wire::{Json, Object, Outcome, RpcError};
-use mcp_durable::{Changes, Status, Task};
+use mcp_durable::{Changes, Status, Store, Task};
 
 /// A task that its owner has not been told of. Unless it is kept, it goes when its request does,
 /// and that stops its tool.
 pub struct Unannounced {
-    gateway: Option<Arc<Gateway>>,
+    /// What deletes the task, until it is kept.
+    cleanup: Option<(Store, TaskTracker)>,
     owner: Arc<str>,
     id: String,
 }
 
 impl Unannounced {
-    pub fn new(gateway: &Arc<Gateway>, owner: &Arc<str>, id: String) -> Self {
-        Self { gateway: Some(gateway.clone()), owner: owner.clone(), id }
+    pub fn new(store: &Store, tracker: &TaskTracker, owner: &Arc<str>, id: String) -> Self {
+        Self { cleanup: Some((store.clone(), tracker.clone())), owner: owner.clone(), id }
     }
 
     pub fn id(&self) -> &str {
@@ -28,15 +30,15 @@ impl Unannounced {
     }
 
     pub fn keep(mut self) {
-        self.gateway = None;
+        self.cleanup = None;
     }
 }
 
 impl Drop for Unannounced {
     fn drop(&mut self) {
-        let Some(gateway) = self.gateway.take() else { return };
-        let (store, owner, id) = (gateway.store.clone(), self.owner.clone(), self.id.clone());
-        gateway.tracker.spawn(async move { store.delete(&owner, &id).await });
+        let Some((store, tracker)) = self.cleanup.take() else { return };
+        let (owner, id) = (self.owner.clone(), self.id.clone());
+        tracker.spawn(async move { store.delete(&owner, &id).await });
     }
 }
 
@@ -47,19 +49,19 @@ pub struct Follower<'a> {
     changes: Changes,
     progress: f64,
     message: Option<String>,
-    /// The keys of the questions that an older client has been sent.
+    /// The keys of the questions that the client has been sent.
     asked: HashSet<String>,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(
-        gateway: &Gateway,
+        store: &Store,
         request: &'a Request,
         task: &str,
         outlet: &'a Outlet,
         progress: f64,
     ) -> Self {
-        let changes = gateway.store.watch(&request.owner, task);
+        let changes = store.watch(&request.owner, task);
         Self { request, outlet, changes, progress, message: None, asked: HashSet::new() }
     }
 
@@ -104,11 +106,11 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Sends an older client the questions it has not had yet.
-    pub async fn ask(&mut self, task: &Task) {
+    /// Sends the client the questions it has not had yet.
+    pub async fn ask(&mut self, asker: &dyn Asker, task: &Task) {
         for question in &task.questions {
             if self.asked.insert(question.key.clone()) {
-                self.outlet.send(older::question(&task.id, question)).await;
+                self.outlet.send(asker.message(&task.id, question)).await;
             }
         }
     }

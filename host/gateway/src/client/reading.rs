@@ -1,36 +1,65 @@
-//! A client's request, checked and put in the current revision's form.
+//! A client's message, checked and put in the current revision's form.
 
 use std::sync::Arc;
 
 use http::HeaderMap;
 
-use super::{Presences, Session};
+use super::session::{Session, hide_tasks};
+use crate::request::Request;
 use crate::upstream;
+use crate::wire::message::{self, Malformed};
 use crate::wire::protocol::{self, CAPABILITIES, CLIENT_INFO, CURRENT, LOG_LEVEL, VERSION};
-use crate::wire::{Json, Object, RpcError, headers};
+use crate::wire::{Json, Message, Object, RpcError, headers, nests_deeper};
 use mcp_durable::trace::TraceContext;
 
-pub struct Request {
-    pub id: Json,
-    pub owner: Arc<str>,
-    /// What an upstream would be sent.
-    pub call: upstream::Request,
-    /// Whether the client declares the tasks extension.
-    pub has_tasks: bool,
-    pub progress_token: Option<Json>,
-    /// The least severity of log line that the client wants.
-    pub log_level: Option<usize>,
+/// What a client's message must stay within.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub request_bytes: usize,
+    pub json_depth: u32,
+}
+
+impl Limits {
+    /// Reads a message, within the limit on nesting.
+    pub fn read(&self, bytes: Vec<u8>) -> Result<Message, Malformed> {
+        let text = message::text(bytes)?;
+        let message = Message::read(&text)?;
+        let limit = self.json_depth;
+        if !nests_deeper(text.text(), limit) {
+            return Ok(message);
+        }
+        let problem = format!("the message nests deeper than {limit} levels (max-json-depth)");
+        let id = if let Message::Request { id, .. } = message { Some(id) } else { None };
+        Err(Malformed { id, error: RpcError::invalid_request(problem) })
+    }
+
+    pub fn too_large(&self) -> RpcError {
+        let limit = self.request_bytes;
+        RpcError::invalid_request(format!(
+            "the message is over the limit of {limit} bytes (max-request-bytes)"
+        ))
+    }
+}
+
+/// Whether a request is in the form of 2026-07-28 or later, and so needs no session.
+pub fn is_sessionless(params: &Object) -> bool {
+    params.object("_meta").is_some_and(|meta| meta.has(protocol::VERSION))
+}
+
+/// A request, with what the edge needs to translate its response.
+pub struct Received {
+    pub request: Request,
     /// Only an older client has one.
     pub session: Option<Arc<Session>>,
 }
 
-impl Request {
-    fn new(
+impl Received {
+    fn request(
         owner: Arc<str>,
         id: Json,
         method: String,
         mut params: Object,
-    ) -> Result<Self, RpcError> {
+    ) -> Result<Request, RpcError> {
         // A header or a mode goes by one of them, and the upstream might go by the other.
         if let Some(name) = ["name", "uri", "arguments"].into_iter().find(|it| params.count(it) > 1)
         {
@@ -55,14 +84,15 @@ impl Request {
             wants_progress: progress_token.is_some(),
             patient: false,
         };
-        Ok(Self {
+        Ok(Request {
             id,
             owner,
             call,
             has_tasks: false,
+            takes_cache_hints: true,
             progress_token,
             log_level: None,
-            session: None,
+            asker: None,
         })
     }
 
@@ -72,7 +102,7 @@ impl Request {
         (id, method, params): (Json, String, Object),
         headers: Option<&HeaderMap>,
     ) -> Result<Self, RpcError> {
-        let mut request = Self::new(owner, id, method, params)?;
+        let mut request = Self::request(owner, id, method, params)?;
         let meta = &mut request.call.meta;
         let missing = |name| {
             RpcError::invalid_params(format!(
@@ -98,18 +128,17 @@ impl Request {
             let unknown = || RpcError::invalid_params(format!("{LOG_LEVEL} is not a log level"));
             request.log_level = Some(protocol::severity(level).ok_or_else(unknown)?);
         }
-        Ok(request)
+        Ok(Self { request, session: None })
     }
 
     /// A request whose revision and capabilities were given to `initialize`.
-    pub fn older(
+    pub(super) fn older(
         owner: Arc<str>,
         (id, method, params): (Json, String, Object),
         session: Arc<Session>,
-        presences: &Presences,
+        level: usize,
     ) -> Result<Self, RpcError> {
-        let mut request = Self::new(owner, id, method, params)?;
-        let level = presences.log_level(&session);
+        let mut request = Self::request(owner, id, method, params)?;
         let meta = &mut request.call.meta;
         meta.set(VERSION, CURRENT);
         meta.set(CAPABILITIES, session.capabilities.clone());
@@ -117,30 +146,9 @@ impl Request {
         if let Some(info) = &session.info {
             meta.set(CLIENT_INFO, info.clone());
         }
-        Ok(Self { log_level: Some(level), session: Some(session), ..request })
+        request.log_level = Some(level);
+        request.takes_cache_hints = false;
+        request.asker = Some(session.clone());
+        Ok(Self { request, session: Some(session) })
     }
-
-    pub fn is_older(&self) -> bool {
-        self.session.is_some()
-    }
-
-    /// A string parameter that must be there.
-    pub fn required(&self, name: &str) -> Result<std::borrow::Cow<'_, str>, RpcError> {
-        let missing =
-            || RpcError::invalid_params(format!("params.{name} must be a string of valid text"));
-        self.call.params.string(name).ok_or_else(missing)
-    }
-}
-
-/// Takes the tasks extension out of a client's capabilities, and says whether it was there. The
-/// gateway makes the tasks, so the upstream is never offered any.
-pub(super) fn hide_tasks(capabilities: &mut Object) -> bool {
-    let Some(mut extensions) = capabilities.object("extensions") else { return false };
-    let declared = extensions.remove(protocol::TASKS).is_some();
-    if extensions.is_empty() {
-        capabilities.remove("extensions");
-    } else {
-        capabilities.set("extensions", extensions);
-    }
-    declared
 }

@@ -4,16 +4,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio_util::task::TaskTracker;
+
 use super::follow::{Follower, Unannounced};
 use super::state::State;
-use super::{relay, task_tools, tasks};
-use crate::client::{Outlet, Request};
-use crate::gateway::Gateway;
-use crate::upstream::Event;
+use super::{task_tools, tasks};
+use crate::handles::Handles;
+use crate::options::TaskMode;
+use crate::relay;
+use crate::request::{Outlet, Request};
+use crate::runner::{Head, Runner};
+use crate::tools::Tools;
+use crate::upstream::{Event, Supervisor};
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use crate::work::{self, Head};
-use crate::{TaskMode, demo};
-use mcp_durable::{Status, Task};
+use mcp_durable::{Status, Store, Task};
 
 /// How long a tool is kept waiting for a client that has no task to come back to.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
@@ -28,8 +32,8 @@ enum Offer {
 }
 
 struct Calling<'a> {
-    gateway: &'a Arc<Gateway>,
-    request: Request,
+    calls: &'a Calls,
+    request: &'a mut Request,
     outlet: &'a Outlet,
     offer: Offer,
     /// The client's own capabilities, if the upstream is told of more.
@@ -38,66 +42,67 @@ struct Calling<'a> {
     progress: f64,
 }
 
-pub async fn call(gateway: &Arc<Gateway>, request: Request, outlet: &Outlet) -> Outcome {
-    let options = &gateway.options;
-    let (mut mode, mut needs_worker) = (TaskMode::Never, false);
-    if request.call.method == "tools/call" {
-        let tool = request.required("name")?;
-        if options.task_tools && task_tools::is_one(&tool) {
-            return Box::pin(task_tools::call(gateway, &request, outlet)).await;
-        }
-        mode = options.tool_modes.get(&*tool).copied().unwrap_or(options.task_mode);
-        needs_worker = gateway.is_demo() && demo::needs_worker(&tool);
-    }
-    let offer = match mode {
-        TaskMode::Never => Offer::None,
-        _ if request.has_tasks => Offer::Extension,
-        _ if options.task_tools => Offer::TaskTools,
-        TaskMode::Required => return Err(protocol::tasks_required()),
-        _ => Offer::None,
-    };
-    let stores_first = offer != Offer::None && mode != TaskMode::Auto;
+pub struct Calls {
+    pub store: Store,
+    pub upstream: Arc<Supervisor>,
+    pub handles: Handles,
+    pub tools: Arc<Tools>,
+    pub runner: Arc<Runner>,
+    pub tracker: TaskTracker,
+}
 
-    let mut calling = Calling { gateway, request, outlet, offer, declared: None, progress: 0.0 };
-    if offer == Offer::TaskTools {
-        calling.declared = Some(task_tools::declare_questions(&mut calling.request.call));
-    }
-    let call = &mut calling.request.call;
-    call.wants_progress |= offer != Offer::None;
-    if call.params.count("inputResponses") > 0 {
-        tasks::answers(call.params.get("inputResponses"))?;
-    }
-    let mut waiting = None;
-    if call.params.has("requestState") {
-        match Box::pin(State::open(gateway, &calling.request)).await? {
-            State::Upstream(state) => calling.request.call.params.set("requestState", state),
-            State::Task(task) => waiting = Some(task),
-        }
-    } else {
-        call.params.remove("requestState");
-    }
+impl Calls {
+    pub async fn call(&self, request: &mut Request, outlet: &Outlet) -> Outcome {
+        let mode = match request.call.method.as_str() {
+            "tools/call" => self.tools.mode(&request.required("name")?),
+            _ => TaskMode::Never,
+        };
+        let offer = match mode {
+            TaskMode::Never => Offer::None,
+            _ if request.has_tasks => Offer::Extension,
+            _ if self.tools.has_task_tools => Offer::TaskTools,
+            TaskMode::Required => return Err(protocol::tasks_required()),
+            _ => Offer::None,
+        };
+        let stores_first = offer != Offer::None && mode != TaskMode::Auto;
 
-    let mut result = match waiting {
-        Some(task) => Box::pin(calling.answer(task)).await?,
-        None if stores_first && offer == Offer::Extension => {
-            tasks::created(&calling.store(None).await?)
+        let mut calling =
+            Calling { calls: self, request, outlet, offer, declared: None, progress: 0.0 };
+        if offer == Offer::TaskTools {
+            calling.declared = Some(task_tools::declare_questions(&mut calling.request.call));
         }
-        None if stores_first || needs_worker => Box::pin(calling.store_and_follow(None)).await?,
-        None => Box::pin(calling.direct()).await?,
-    };
-    if calling.request.call.method == "resources/read" {
-        relay::stamp(gateway, &calling.request, &mut result, None)?;
+        let call = &mut calling.request.call;
+        call.wants_progress |= offer != Offer::None;
+        if call.params.count("inputResponses") > 0 {
+            tasks::answers(call.params.get("inputResponses"))?;
+        }
+        let mut waiting = None;
+        if call.params.has("requestState") {
+            match Box::pin(State::open(&self.handles, calling.request)).await? {
+                State::Upstream(state) => calling.request.call.params.set("requestState", state),
+                State::Task(task) => waiting = Some(task),
+            }
+        } else {
+            call.params.remove("requestState");
+        }
+
+        match waiting {
+            Some(task) => Box::pin(calling.answer(task)).await,
+            None if stores_first && offer == Offer::Extension => {
+                Ok(tasks::created(&calling.store(None).await?))
+            }
+            None if stores_first => Box::pin(calling.store_and_follow(None)).await,
+            None => Box::pin(calling.direct()).await,
+        }
     }
-    Ok(result)
 }
 
 impl Calling<'_> {
     /// Makes a task of the call, which may have begun.
     async fn store(&self, head: Option<Box<Head>>) -> Result<Task, RpcError> {
-        let (task, worker) = work::create(self.gateway, &self.request).await?;
-        let abandonable = self.offer == Offer::None && !self.request.is_older();
-        work::begin(
-            self.gateway,
+        let (task, worker) = self.calls.runner.create(self.request).await?;
+        let abandonable = self.offer == Offer::None && self.request.asker.is_none();
+        self.calls.runner.begin(
             worker,
             &self.request.call,
             head,
@@ -108,17 +113,17 @@ impl Calling<'_> {
 
     /// Relays the call for as long as it needs no task.
     async fn direct(&mut self) -> Outcome {
-        let gateway = self.gateway;
-        let mut head = Head::new(gateway.upstream.call(self.request.call.clone()));
-        let mut slow = std::pin::pin!(tokio::time::sleep(gateway.options.task_after));
+        let calls = self.calls;
+        let mut head = Head::new(calls.upstream.call(self.request.call.clone()));
+        let mut slow = std::pin::pin!(tokio::time::sleep(calls.tools.task_after));
         let mut may_convert = self.offer != Offer::None;
         let outcome = loop {
             let event = tokio::select! {
                 biased;
                 event = head.call.next() => event,
-                () = &mut slow, if may_convert => match work::create(gateway, &self.request).await {
+                () = &mut slow, if may_convert => match calls.runner.create(self.request).await {
                     Ok((task, worker)) => {
-                        work::begin(gateway, worker, &self.request.call, Some(head), None);
+                        calls.runner.begin(worker, &self.request.call, Some(head), None);
                         return Ok(self.announce(&task));
                     }
                     Err(error) => {
@@ -132,7 +137,7 @@ impl Calling<'_> {
                 Event::Reply(Ok(result)) if protocol::is_interim(&result) => {
                     let questions = result.object("inputRequests").unwrap_or_default();
                     let native = questions.members().all(|(_, it)| self.can_answer(it));
-                    if !self.request.is_older() && (native || self.offer != Offer::TaskTools) {
+                    if self.request.asker.is_none() && (native || self.offer != Offer::TaskTools) {
                         return self.seal(result).await;
                     }
                     return self.asked(head, Event::Reply(Ok(result)), native).await;
@@ -156,13 +161,13 @@ impl Calling<'_> {
                             params.get("progress").and_then(Json::decode).unwrap_or(0.0);
                         head.progress = Some(params.clone());
                     }
-                    if let Err(error) = relay::forward(&self.request, event, self.outlet).await {
+                    if let Err(error) = relay::forward(self.request, event, self.outlet).await {
                         break Err(error);
                     }
                 }
             }
         };
-        work::measure(gateway, &self.request.call, head.began, &outcome);
+        calls.tools.measure(&self.request.call, head.began, &outcome);
         outcome
     }
 
@@ -172,7 +177,7 @@ impl Calling<'_> {
         protocol::check_answerable(question, &capabilities).is_ok()
     }
 
-    /// The upstream has asked in a way that the client cannot be asked, so a task stands between.
+    /// The client cannot take this question in its reply, so store the running call as a task.
     async fn asked(&mut self, mut head: Box<Head>, event: Event, native: bool) -> Outcome {
         head.event = Some(event);
         if self.offer == Offer::Extension {
@@ -186,43 +191,49 @@ impl Calling<'_> {
 
     async fn store_and_follow(&mut self, head: Option<Box<Head>>) -> Outcome {
         let task = self.store(head).await?;
-        self.follow(Unannounced::new(self.gateway, &self.request.owner, task.id)).await
+        self.follow(Unannounced::new(
+            &self.calls.store,
+            &self.calls.tracker,
+            &self.request.owner,
+            task.id,
+        ))
+        .await
     }
 
     /// A retry brings the answers for a call that waits in a task.
     async fn answer(&mut self, task: String) -> Outcome {
-        let task = Unannounced::new(self.gateway, &self.request.owner, task);
+        let task =
+            Unannounced::new(&self.calls.store, &self.calls.tracker, &self.request.owner, task);
         let answers = tasks::answers(
             self.request.call.params.get("inputResponses").or(Some(&protocol::EMPTY)),
         )?;
         if !answers.is_empty() {
-            self.gateway.store.answer(&self.request.owner, task.id(), answers).await?;
+            self.calls.store.answer(&self.request.owner, task.id(), answers).await?;
         }
         self.follow(task).await
     }
 
     /// Replies with the task's end or its questions, or with the task itself if it takes long.
     async fn follow(&mut self, unannounced: Unannounced) -> Outcome {
-        let (gateway, request) = (self.gateway, &self.request);
-        let deadline =
-            (self.offer != Offer::None).then(|| Instant::now() + gateway.options.task_after);
+        let (calls, request) = (self.calls, &*self.request);
+        let deadline = (self.offer != Offer::None).then(|| Instant::now() + calls.tools.task_after);
         let mut follower =
-            Follower::new(gateway, request, unannounced.id(), self.outlet, self.progress);
+            Follower::new(&calls.store, request, unannounced.id(), self.outlet, self.progress);
         let mut task = follower.until_needed(deadline).await?;
         while task.status == Status::InputRequired && self.offer != Offer::TaskTools {
             let capabilities = request.call.capabilities();
             for question in &task.questions {
                 protocol::check_answerable(&Json::raw(question.request.clone()), &capabilities)?;
             }
-            if !request.is_older() {
-                let state = State::Task(task.id).seal(gateway, request).await?;
+            let Some(asker) = &request.asker else {
+                let state = State::Task(task.id).seal(&calls.handles, request).await?;
                 unannounced.keep();
                 return Ok(Object::new()
                     .with("resultType", "input_required")
                     .with("inputRequests", tasks::questions(task.questions))
                     .with("requestState", state));
-            }
-            follower.ask(&task).await;
+            };
+            follower.ask(&**asker, &task).await;
             task = follower.until_needed(None).await?;
         }
         if task.status.is_terminal() {
@@ -244,7 +255,7 @@ impl Calling<'_> {
         if let Some(state) = interim.get("requestState").cloned() {
             interim.set(
                 "requestState",
-                State::Upstream(state).seal(self.gateway, &self.request).await?,
+                State::Upstream(state).seal(&self.calls.handles, self.request).await?,
             );
         }
         Ok(interim)

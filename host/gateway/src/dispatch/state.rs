@@ -6,8 +6,9 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::client::Request;
-use crate::gateway::{Gateway, bad_handle};
+use crate::handles::Handles;
+use crate::request::Request;
+use crate::store_errors::bad_handle;
 use crate::wire::{Json, RpcError, protocol};
 use mcp_durable::handles::Terms;
 
@@ -25,32 +26,27 @@ pub enum State {
 }
 
 impl State {
-    pub async fn seal(&self, gateway: &Gateway, request: &Request) -> Result<Json, RpcError> {
+    pub async fn seal(&self, handles: &Handles, request: &Request) -> Result<Json, RpcError> {
         let terms = Terms::new(LIFETIME).owner(&*request.owner).sealed().single_use();
-        let (purpose, payload) = (purpose(gateway, request), Json::encode(self));
-        let handle =
-            gateway.store.handles().mint_bytes(&purpose, payload.text().as_bytes(), terms).await;
+        let handle = handles.mint(&kind(request), self, terms).await;
         Ok(handle.map_err(|error| bad_handle("requestState", error))?.as_str().into())
     }
 
-    pub async fn open(gateway: &Gateway, request: &Request) -> Result<Self, RpcError> {
-        let (purpose, handle) = (purpose(gateway, request), request.required("requestState")?);
-        let payload =
-            gateway.store.handles().read_bytes(&purpose, &handle, Some(&request.owner)).await;
-        payload
-            .and_then(|payload| Ok(serde_json::from_slice(&payload)?))
-            .map_err(|error| bad_handle("requestState", error))
+    pub async fn open(handles: &Handles, request: &Request) -> Result<Self, RpcError> {
+        let handle = request.required("requestState")?;
+        let state = handles.read(&kind(request), &handle, &request.owner).await;
+        state.map_err(|error| bad_handle("requestState", error))
     }
 }
 
 /// Names the request. A retry may order and space its arguments differently.
-fn purpose(gateway: &Gateway, request: &Request) -> String {
+fn kind(request: &Request) -> String {
     let call = &request.call;
     let name = protocol::name_parameter(&call.method).and_then(|name| call.params.string(name));
     let mut digest = Sha256::new_with_prefix(Json::encode(&(&call.method, name)).text());
     absorb(&mut digest, call.params.get("arguments").unwrap_or(&protocol::EMPTY), LEVELS);
     let digest = BASE64_URL_SAFE_NO_PAD.encode(&digest.finalize()[..16]);
-    gateway.purpose(&format!("state/{digest}"))
+    format!("state/{digest}")
 }
 
 /// Not through `serde_json::Value`, which would give two large integers the same digest.

@@ -6,9 +6,9 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
-use super::Head;
+use super::head::Head;
 use super::rounds::{Rounds, response};
-use crate::gateway::persist;
+use crate::store_errors::persist;
 use crate::upstream::{self, Event, Question};
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::Worker;

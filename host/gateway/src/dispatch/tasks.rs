@@ -2,29 +2,28 @@
 
 use std::borrow::Cow;
 
-use crate::client::Request;
-use crate::gateway::Gateway;
+use crate::request::Request;
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use mcp_durable::{Answer, Status, Task};
+use mcp_durable::{Answer, Status, Store, Task};
 
 fn task_id(request: &Request) -> Result<Cow<'_, str>, RpcError> {
     if request.has_tasks { request.required("taskId") } else { Err(protocol::tasks_required()) }
 }
 
-pub async fn get(gateway: &Gateway, request: &Request) -> Outcome {
-    let task = gateway.store.get(&request.owner, &task_id(request)?).await?;
+pub async fn get(store: &Store, request: &Request) -> Outcome {
+    let task = store.get(&request.owner, &task_id(request)?).await?;
     Ok(detailed(protocol::complete(), task))
 }
 
-pub async fn update(gateway: &Gateway, request: &Request) -> Outcome {
+pub async fn update(store: &Store, request: &Request) -> Outcome {
     let id = task_id(request)?;
     let answers = answers(request.call.params.get("inputResponses"))?;
-    gateway.store.answer(&request.owner, &id, answers).await?;
+    store.answer(&request.owner, &id, answers).await?;
     Ok(protocol::complete())
 }
 
-pub async fn cancel(gateway: &Gateway, request: &Request) -> Outcome {
-    gateway.store.cancel(&request.owner, &task_id(request)?).await?;
+pub async fn cancel(store: &Store, request: &Request) -> Outcome {
+    store.cancel(&request.owner, &task_id(request)?).await?;
     Ok(protocol::complete())
 }
 

@@ -66,10 +66,6 @@ impl Rounds {
         Self { exchanges, now, as_stored }
     }
 
-    pub fn exchanges(&self) -> &[Exchange] {
-        &self.exchanges
-    }
-
     fn exchange(&self, key: &str) -> Option<&Exchange> {
         self.exchanges.iter().find(|exchange| exchange.key == key)
     }

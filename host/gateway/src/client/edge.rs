@@ -1,0 +1,97 @@
+//! What a transport hands its messages to.
+
+use std::sync::Arc;
+
+use http::HeaderMap;
+use tracing::Instrument;
+
+use super::cancel::Cancellations;
+use super::older::OlderClients;
+use super::reading::{Limits, Received};
+use crate::dispatch::Dispatcher;
+use crate::handles::Handles;
+use crate::request::Outlet;
+use crate::shutdown::Shutdown;
+use crate::telemetry;
+use crate::upstream::Supervisor;
+use crate::wire::headers::{METHOD, NAME, check};
+use crate::wire::{Json, Outcome, RpcError, message, protocol};
+use mcp_durable::Store;
+
+/// The response to a request.
+pub struct Response {
+    pub id: Json,
+    pub outcome: Outcome,
+}
+
+impl Response {
+    pub fn message(self) -> String {
+        message::response(Some(&self.id), self.outcome.as_ref())
+    }
+}
+
+pub struct Edge {
+    pub limits: Limits,
+    pub older: OlderClients,
+    pub cancellations: Cancellations,
+    dispatcher: Dispatcher,
+    upstream: Arc<Supervisor>,
+}
+
+impl Edge {
+    pub fn new(
+        dispatcher: Dispatcher,
+        store: &Store,
+        upstream: &Arc<Supervisor>,
+        handles: Handles,
+        limits: Limits,
+        shutdown: &Shutdown,
+    ) -> Self {
+        let older =
+            OlderClients::new(store.clone(), upstream.clone(), handles, shutdown.draining.clone());
+        let cancellations = Cancellations::new(store.clone(), shutdown.tracker.clone());
+        Self { limits, older, cancellations, dispatcher, upstream: upstream.clone() }
+    }
+
+    /// Checks a request's mirrored headers against its body.
+    pub fn check_headers(&self, received: &Received, given: &HeaderMap) -> Result<(), RpcError> {
+        let call = &received.request.call;
+        check(given, &METHOD, &call.method)?;
+        if let Some(name) =
+            protocol::name_parameter(&call.method).and_then(|it| call.params.string(it))
+        {
+            check(given, &NAME, &name)?;
+        }
+        let tool = call.tool().and_then(|name| self.upstream.catalog().find(&name));
+        tool.iter().flat_map(|tool| &tool.mirrored).try_for_each(|it| it.check(given, &call.params))
+    }
+
+    /// Answers a request. What comes before its response goes to the outlet.
+    pub async fn respond(&self, received: Received, outlet: &Outlet) -> Response {
+        let Received { request, session } = received;
+        let call = &request.call;
+        let name = matches!(&*call.method, "tools/call" | "prompts/get")
+            .then(|| call.params.string("name"));
+        let span = telemetry::request_span(&call.method, name.flatten().as_deref(), &call.trace);
+        let id = request.id.clone();
+        let own = match &session {
+            Some(session) => Box::pin(self.older.serve(session, &request)).await,
+            None => None,
+        };
+        let mut outcome = match own {
+            Some(outcome) => outcome,
+            None => self.dispatcher.dispatch(request, outlet).instrument(span.clone()).await,
+        };
+        match &mut outcome {
+            Ok(result) if session.is_some() => _ = result.remove("resultType"),
+            Ok(_) => {}
+            Err(error) => {
+                if session.is_none() && error.code() == RpcError::RESOURCE_NOT_FOUND {
+                    *error = error.clone().with("code", Json::encode(&RpcError::INVALID_PARAMS));
+                }
+                telemetry::record_error(&span, &error.code().to_string());
+            }
+        }
+        Response { id, outcome }
+    }
+}

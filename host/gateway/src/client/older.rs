@@ -1,0 +1,178 @@
+//! What only clients before 2026-07-28 do: answer requests, set a log level, subscribe by session.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::presence::Presences;
+use super::reading::Received;
+use super::session::Session;
+use crate::dispatch::{MAX_SUBJECTS, notices};
+use crate::handles::Handles;
+use crate::request::{Outlet, Request};
+use crate::runner;
+use crate::upstream::Supervisor;
+use crate::upstream::changes::LISTS;
+use crate::wire::{Json, Object, Outcome, RpcError, protocol};
+use mcp_durable::handles::{HandleError, Terms};
+use mcp_durable::{Answer, Store};
+
+const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub struct OlderClients {
+    store: Store,
+    upstream: Arc<Supervisor>,
+    handles: Handles,
+    presences: Presences,
+    draining: CancellationToken,
+}
+
+impl OlderClients {
+    pub fn new(
+        store: Store,
+        upstream: Arc<Supervisor>,
+        handles: Handles,
+        draining: CancellationToken,
+    ) -> Self {
+        Self { store, upstream, handles, presences: Presences::default(), draining }
+    }
+
+    /// The result of `initialize`.
+    pub fn greeting(&self, session: &Session) -> Object {
+        let identity = self.upstream.identity();
+        let mut result = Object::new()
+            .with("protocolVersion", session.revision.as_str())
+            .with("capabilities", identity.capabilities.clone())
+            .with("serverInfo", identity.info.clone());
+        result.append(identity.rest.clone());
+        for name in ["resultType", "ttlMs", "cacheScope"] {
+            result.remove(name);
+        }
+        result
+    }
+
+    pub async fn session_id(&self, session: &Session, owner: &str) -> Result<String, HandleError> {
+        self.handles.mint("session", session, Terms::new(SESSION_LIFETIME).owner(owner)).await
+    }
+
+    pub async fn session(&self, id: &str, owner: &str) -> Result<Session, HandleError> {
+        self.handles.read("session", id, owner).await
+    }
+
+    /// Puts a session's request in the current revision's form.
+    pub fn receive(
+        &self,
+        owner: Arc<str>,
+        request: (Json, String, Object),
+        session: Arc<Session>,
+    ) -> Result<Received, RpcError> {
+        let level = self.presences.log_level(&session);
+        Received::older(owner, request, session, level)
+    }
+
+    /// Answers a method that only one side of 2026-07-28 has. `None` means that both have it.
+    pub(super) async fn serve(&self, session: &Session, request: &Request) -> Option<Outcome> {
+        Some(match request.call.method.as_str() {
+            "ping" => Ok(protocol::complete()),
+            "logging/setLevel" => self.set_level(session, request),
+            "resources/subscribe" => self.subscribe(session, request).await,
+            "resources/unsubscribe" => self.unsubscribe(session, request),
+            method @ ("server/discover"
+            | "subscriptions/listen"
+            | "tasks/get"
+            | "tasks/update"
+            | "tasks/cancel") => Err(RpcError::method_not_found(method)),
+            _ => return None,
+        })
+    }
+
+    /// Stores the response to a task's question, whose id names the task and the key.
+    pub async fn answer(
+        &self,
+        owner: &str,
+        id: &Json,
+        outcome: Result<Json, RpcError>,
+    ) -> Result<(), RpcError> {
+        let id = id.string().unwrap_or_default();
+        let unknown =
+            || RpcError::invalid_request("the response answers no request of this server");
+        let (task, key) = id.split_once(' ').ok_or_else(unknown)?;
+        let response = outcome.unwrap_or_else(|error| runner::refusal(&error));
+        Ok(self.store.answer(owner, task, vec![Answer::new(key, response.text())]).await?)
+    }
+
+    fn set_level(&self, session: &Session, request: &Request) -> Outcome {
+        let level = request.call.params.get("level").and_then(protocol::severity);
+        let level =
+            level.ok_or_else(|| RpcError::invalid_params("params.level is not a log level"))?;
+        self.presences.hold(session).0.log_level.store(level, Ordering::Relaxed);
+        Ok(protocol::complete())
+    }
+
+    async fn subscribe(&self, session: &Session, request: &Request) -> Outcome {
+        if !self.upstream.identity().offers("resources", "subscribe") {
+            return Err(RpcError::method_not_found(&request.call.method));
+        }
+        let (uri, changes) = (request.required("uri")?, self.upstream.changes());
+        let presence = self.presences.hold(session);
+        if presence.0.resources().len() >= MAX_SUBJECTS {
+            return Err(RpcError::invalid_params(format!(
+                "a session subscribes to at most {MAX_SUBJECTS} resources"
+            )));
+        }
+        presence.0.resources().insert(uri.to_string(), changes.subscribe(&uri));
+        changes.settle().await;
+        Ok(protocol::complete())
+    }
+
+    fn unsubscribe(&self, session: &Session, request: &Request) -> Outcome {
+        self.presences.hold(session).0.resources().remove(&*request.required("uri")?);
+        Ok(protocol::complete())
+    }
+
+    /// A session's own stream, until a shutdown begins.
+    pub async fn stream(&self, session: &Session, outlet: &Outlet) {
+        let identity = self.upstream.identity();
+        let lists = LISTS.iter().filter(|list| identity.offers(list.capability, "listChanged"));
+        let lists: Vec<_> = lists.map(|list| list.notification).collect();
+        let mut feed = self.upstream.changes().feed();
+        let list_changes = async {
+            loop {
+                send(notices(feed.next().await, &lists, &HashMap::new()), outlet).await;
+            }
+        };
+        tokio::select! {
+            () = list_changes => {}
+            () = self.carry_updates(session, outlet) => {}
+        }
+    }
+
+    /// Whether one of the session's streams on this node carries its resource updates.
+    pub fn has_carrier(&self, session: &Session) -> bool {
+        self.presences.hold(session).0.carrier.try_lock().is_err()
+    }
+
+    /// Sends the session's resource updates while no other stream does, until a shutdown begins.
+    pub async fn carry_updates(&self, session: &Session, outlet: &Outlet) {
+        let presence = self.presences.hold(session);
+        let carrying = async {
+            let _turn = presence.0.carrier.lock().await;
+            let mut feed = self.upstream.changes().feed();
+            loop {
+                let change = feed.next().await;
+                let updates = notices(change, &[], &presence.0.resources());
+                send(updates, outlet).await;
+            }
+        };
+        self.draining.run_until_cancelled(carrying).await;
+    }
+}
+
+async fn send(notices: Vec<(&str, Object)>, outlet: &Outlet) {
+    for (method, params) in notices {
+        outlet.notify(method, &params).await;
+    }
+}

@@ -1,0 +1,160 @@
+//! `subscriptions/listen`: task states from the store, and changes from the upstream.
+//!
+//! Nothing queues for a slow subscriber. While it does not read, nothing is fetched for it, and
+//! then it gets the latest state.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use futures_util::stream::{self, SelectAll};
+use futures_util::{Stream, StreamExt};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::tasks;
+use crate::request::{Outlet, Request};
+use crate::store_errors::RETRY;
+use crate::upstream::Supervisor;
+use crate::upstream::changes::{Change, LISTS, RESOURCE_UPDATED, Subscription};
+use crate::wire::{Json, Object, Outcome, RpcError, protocol};
+use mcp_durable::{Changes, ErrorKind, Store, Task};
+
+/// The most tasks, and the most resources, for one subscriber.
+pub const MAX_SUBJECTS: usize = 10_000;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Subjects {
+    task_ids: Option<BTreeSet<String>>,
+    resource_subscriptions: Option<BTreeSet<String>>,
+}
+
+pub struct Subscriptions {
+    pub store: Store,
+    pub upstream: Arc<Supervisor>,
+    pub draining: CancellationToken,
+}
+
+impl Subscriptions {
+    pub async fn listen(&self, request: &Request, outlet: &Outlet) -> Outcome {
+        let filter = request.call.params.get("notifications");
+        let malformed = || {
+            RpcError::invalid_params(
+                "params.notifications must be an object, with lists of strings",
+            )
+        };
+        let Subjects { task_ids, resource_subscriptions: uris } =
+            filter.and_then(Json::decode).ok_or_else(malformed)?;
+        let filter = filter.and_then(Json::object).ok_or_else(malformed)?;
+        if task_ids.is_some() && !request.has_tasks {
+            return Err(protocol::tasks_required());
+        } else if [&task_ids, &uris].into_iter().flatten().any(|list| list.len() > MAX_SUBJECTS) {
+            return Err(RpcError::invalid_params(format!(
+                "a subscription names at most {MAX_SUBJECTS} tasks or resources"
+            )));
+        }
+
+        let (identity, changes) = (self.upstream.identity(), self.upstream.changes());
+        let mut feed = changes.feed();
+        let (mut granted, mut lists, mut resources) = (Object::new(), Vec::new(), HashMap::new());
+        for list in LISTS
+            .iter()
+            .filter(|it| filter.is_true(it.flag) && identity.offers(it.capability, "listChanged"))
+        {
+            granted.set(list.flag, Json::literal("true"));
+            lists.push(list.notification);
+        }
+        if let Some(uris) = uris.filter(|_| identity.offers("resources", "subscribe")) {
+            granted.set("resourceSubscriptions", Json::encode(&uris));
+            resources.extend(uris.into_iter().map(|uri| (uri.clone(), changes.subscribe(&uri))));
+        }
+        if !granted.is_empty() {
+            changes.settle().await;
+        }
+        let mut states = SelectAll::new();
+        if let Some(ids) = task_ids {
+            let mut owned = Vec::new();
+            for found in join_all(ids.iter().map(|id| watch(&self.store, &request.owner, id))).await
+            {
+                let Some((task, changes)) = found? else { continue };
+                owned.push(task.id.clone());
+                states.push(Box::pin(stream::iter([task]).chain(later(changes))));
+            }
+            granted.set("taskIds", Json::encode(&owned));
+        }
+
+        let tagged = |mut params: Object| {
+            let meta = params.object("_meta").unwrap_or_default();
+            params.set("_meta", meta.with(protocol::SUBSCRIPTION_ID, request.id.clone()));
+            params
+        };
+        let acknowledged = tagged(Object::new().with("notifications", granted));
+        outlet.notify("notifications/subscriptions/acknowledged", &acknowledged).await;
+        loop {
+            tokio::select! {
+                Some(task) = states.next() => {
+                    outlet.notify("notifications/tasks", &tagged(tasks::detailed(Object::new(), task))).await;
+                }
+                change = feed.next() => for (method, params) in notices(change, &lists, &resources) {
+                    outlet.notify(method, &tagged(params)).await;
+                },
+                () = self.draining.cancelled() => return Ok(tagged(protocol::complete())),
+            }
+        }
+    }
+}
+
+/// A task's current state. Another owner's is left out, like one that does not exist.
+async fn watch(
+    store: &Store,
+    owner: &str,
+    id: &str,
+) -> mcp_durable::Result<Option<(Task, Changes)>> {
+    let mut changes = store.watch(owner, id);
+    match changes.next().await {
+        Ok(task) => Ok(task.map(|task| (task, changes))),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn later(changes: Changes) -> impl Stream<Item = Task> {
+    stream::unfold(changes, |mut changes| async move {
+        loop {
+            match changes.next().await {
+                Err(error) if error.is_retryable() => tokio::time::sleep(RETRY).await,
+                next => return Some((next.ok()??, changes)),
+            }
+        }
+    })
+}
+
+/// The notifications that a change means for a subscriber to these lists and resources.
+pub fn notices(
+    change: Change,
+    lists: &[&'static str],
+    resources: &HashMap<String, Subscription>,
+) -> Vec<(&'static str, Object)> {
+    match change {
+        Change::Notice(method, params) => {
+            // An update may name a part of the resource that was subscribed to.
+            let uri =
+                params.string("uri").filter(|_| method == RESOURCE_UPDATED).unwrap_or_default();
+            let parents =
+                uri.match_indices(['/', '#']).flat_map(|(at, _)| [&uri[..at], &uri[..=at]]);
+            let wanted =
+                parents.chain([&*uri]).any(|it| !it.is_empty() && resources.contains_key(it));
+            if wanted || lists.contains(&method) { vec![(method, params)] } else { Vec::new() }
+        }
+        Change::Unknown => {
+            let updated =
+                |uri: &String| (RESOURCE_UPDATED, Object::new().with("uri", uri.as_str()));
+            lists
+                .iter()
+                .map(|list| (*list, Object::new()))
+                .chain(resources.keys().map(updated))
+                .collect()
+        }
+    }
+}

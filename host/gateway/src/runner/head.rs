@@ -1,0 +1,23 @@
+//! A call that may change hands while it runs: from a request to a task.
+
+use std::time::Instant;
+
+use crate::upstream::{Call, Event};
+use crate::wire::Object;
+
+/// A call that has begun, with what has been seen of it.
+pub struct Head {
+    pub call: Call,
+    pub began: Instant,
+    /// The parameters of its latest progress notification.
+    pub progress: Option<Object>,
+    /// An event that has yet to be handled.
+    pub event: Option<Event>,
+}
+
+impl Head {
+    /// Boxed, since each future that it is passed down to would keep room for it.
+    pub fn new(call: Call) -> Box<Self> {
+        Box::new(Self { call, began: Instant::now(), progress: None, event: None })
+    }
+}

@@ -1,0 +1,146 @@
+//! One node: builds the gateway's parts, and stops them in order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::time::timeout;
+
+use crate::auth::Guard;
+use crate::client::{Edge, Limits};
+use crate::dispatch::Dispatcher;
+use crate::handles::Handles;
+use crate::options::Options;
+use crate::probe::Probe;
+use crate::relay::Relay;
+use crate::runner::Runner;
+use crate::shutdown::Shutdown;
+use crate::tools::Tools;
+use crate::transport::{self, Health};
+use crate::upstream::Supervisor;
+use mcp_durable::{Builder, Store};
+
+/// How long a shutdown waits for the database. After that the node's lease settles its tasks.
+const HANDOVER: Duration = Duration::from_secs(5);
+
+/// Why a gateway could not start or serve.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The upstream could not be started or reached, or does not speak MCP.
+    #[error("{0}")]
+    Upstream(String),
+    /// The store could not be opened.
+    #[error(transparent)]
+    Store(#[from] mcp_durable::Error),
+    /// The listener or the standard streams failed.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+/// Starts the upstream, asks what it is and stops it again.
+pub async fn probe(options: &Options) -> Result<Probe, Error> {
+    let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+    let probe = Probe::new(&upstream, options);
+    upstream.stop().await;
+    Ok(probe)
+}
+
+/// One node of a gateway. Clones share it, and it runs until it is [shut down](Self::shutdown).
+#[derive(Clone)]
+pub struct Server {
+    edge: Arc<Edge>,
+    store: Store,
+    upstream: Arc<Supervisor>,
+    probe: Arc<Probe>,
+    shutdown: Shutdown,
+    grace: Duration,
+}
+
+impl Server {
+    /// Starts the upstream, opens the store and begins to take the service's waiting tasks.
+    pub async fn start(options: Options, store: Builder) -> Result<Self, Error> {
+        let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+        let probe = Probe::new(&upstream, &options);
+        for tool in options.tool_modes.keys().chain(&options.repeatable) {
+            if !probe.tools.contains(tool) {
+                tracing::warn!(
+                    "an option names the tool {tool:?}, which the upstream does not list"
+                );
+            }
+        }
+        let store = store.service(&probe.service).configure(|config| {
+            config.max_request_bytes = Some(options.max_request_bytes as u64);
+            config.max_result_bytes = Some(options.max_result_bytes as u64);
+            config.max_json_depth = Some(options.max_json_depth);
+        });
+        match store.open().await {
+            Ok(store) => Ok(Self::assemble(&options, store, upstream, probe)),
+            Err(error) => {
+                upstream.stop().await;
+                Err(error.into())
+            }
+        }
+    }
+
+    /// Builds the parts from the upstream's end to the client's, each over those before it.
+    fn assemble(options: &Options, store: Store, upstream: Arc<Supervisor>, probe: Probe) -> Self {
+        let shutdown = Shutdown::default();
+        let handles = Handles::new(&store, &probe);
+        let tools = Arc::new(Tools::new(options, upstream.clone()));
+        let runner = Runner::start(store.clone(), upstream.clone(), tools.clone(), &shutdown);
+        let relay = Relay::new(upstream.clone(), handles.clone(), options.cache.clone());
+        let dispatcher =
+            Dispatcher::new(&store, &upstream, &handles, tools, relay, runner, &shutdown);
+        let limits =
+            Limits { request_bytes: options.max_request_bytes, json_depth: options.max_json_depth };
+        let edge = Arc::new(Edge::new(dispatcher, &store, &upstream, handles, limits, &shutdown));
+        Self { edge, store, upstream, probe: Arc::new(probe), shutdown, grace: options.grace }
+    }
+
+    /// The node's store.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// What the upstream said when the gateway started.
+    pub fn upstream(&self) -> &Probe {
+        &self.probe
+    }
+
+    /// Serves one client on standard input and output, until that input ends or a shutdown begins.
+    /// The shutdown waits for the replies still to come.
+    pub async fn serve_stdio(&self) -> Result<(), Error> {
+        Ok(transport::stdio::serve(&self.edge, &self.shutdown).await?)
+    }
+
+    /// Serves HTTP until a shutdown begins. The shutdown waits for the open connections.
+    pub async fn serve_http(&self, listener: TcpListener, guard: Guard) -> Result<(), Error> {
+        let health = Health::new(self.store.clone(), self.upstream.clone(), &self.shutdown);
+        transport::http::serve(listener, guard, self.edge.clone(), health, &self.shutdown).await;
+        Ok(())
+    }
+
+    /// Stops taking work, lets running tools finish for the grace period or until `hurry` ends,
+    /// hands the rest over, closes the store and stops the upstream.
+    pub async fn shutdown(&self, hurry: impl Future<Output = ()>) {
+        let Shutdown { tracker, draining, stopping } = &self.shutdown;
+        draining.cancel();
+        tracker.close();
+        tokio::select! {
+            _ = timeout(self.grace, tracker.wait()) => {}
+            () = hurry => {}
+        }
+        stopping.cancel();
+        match timeout(HANDOVER, self.store.close()).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("could not hand over this node's tasks: {error}"),
+            Err(_) => tracing::warn!(
+                "the database is not answering; other nodes will settle this node's tasks"
+            ),
+        }
+        self.upstream.stop().await;
+        // The last errors are on their way to clients.
+        _ = timeout(Duration::from_millis(500), tracker.wait()).await;
+    }
+}

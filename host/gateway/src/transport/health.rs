@@ -1,0 +1,37 @@
+//! What `/readyz` and `/metrics` report.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::shutdown::Shutdown;
+use crate::telemetry;
+use crate::upstream::Supervisor;
+use mcp_durable::Store;
+
+pub struct Health {
+    store: Store,
+    upstream: Arc<Supervisor>,
+    draining: CancellationToken,
+}
+
+impl Health {
+    pub fn new(store: Store, upstream: Arc<Supervisor>, shutdown: &Shutdown) -> Self {
+        Self { store, upstream, draining: shutdown.draining.clone() }
+    }
+
+    /// Why the node should get no traffic. Anyone may ask, so the details are left to the log.
+    pub async fn unready(&self) -> Option<&'static str> {
+        if self.draining.is_cancelled() {
+            Some("shutting down")
+        } else if !self.upstream.is_up() {
+            Some("the upstream is down")
+        } else {
+            self.store.ready().await.err().map(|_| "the database is not answering")
+        }
+    }
+
+    pub async fn metrics(&self) -> String {
+        telemetry::render_metrics(&self.store).await
+    }
+}
