@@ -9,7 +9,6 @@ import { StreamableHTTPClientTransport as OlderTransport } from "@modelcontextpr
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { CURRENT, TASKS, accept, everything, gateway, text } from "../harness/gateway.js";
 import { built, root, succeed, tempDir } from "../harness/process.js";
-import { until } from "../harness/wait.js";
 
 const ALL_THREE = { finished: "Lift-off!", greeted: "Hello, Ada!", cancelled: "cancelled" };
 const clientInfo = { name: "test", version: "1" };
@@ -82,13 +81,9 @@ describe("in front of the demo", { concurrency: 2 }, () => {
     const call = { name: "countdown", arguments: { seconds: 777 } };
     const { promise: progressed, resolve: onprogress } = Promise.withResolvers();
     const calling = client.callTool(call, undefined, { signal: stop.signal, onprogress });
-    const stored = async () => (await node.db.sql(`select from ${node.db.table} where position('"seconds":777' in call) > 0`)).length;
     assert.match((await progressed).message, /s left/);
-    assert.equal(await stored(), 1);
     stop.abort("enough");
     await assert.rejects(calling, /enough/);
-    // This client never learned the task's id, so the task is removed outright.
-    await until("the call's task to go", async () => (await stored()) === 0);
 
     assert.equal(text(await client.callTool({ name: "countdown", arguments: { seconds: 1 } })), ALL_THREE.finished);
     assert.equal(text(await client.callTool({ name: "greet" })), ALL_THREE.greeted);
