@@ -54,12 +54,16 @@ test("only a trusted proxy may send it", { skip: process.platform !== "linux" },
   assert.equal(await status(gateway, { "x-owner": "ada", "x-forwarded-for": "127.0.0.3" }), 403);
 });
 
-test("the metrics are for this machine, or for the addresses named", { skip: process.platform !== "linux" }, async (t) => {
+test("with authentication, the metrics are only for the addresses named", { skip: process.platform !== "linux" }, async (t) => {
   const scrape = async ({ url }, how) => (await send(new URL("/metrics", url), how)).status;
-  assert.equal(await scrape(proxied, {}), 200);
-  assert.equal(await scrape(proxied, { headers: { "x-forwarded-for": "127.0.0.3" } }), 403);
-  const scraped = await serve(t, [...database, "--allow-metrics", "127.0.0.2/31"]);
+  const relayed = { "x-forwarded-for": "127.0.0.9" };
+  assert.equal(await scrape(open, {}), 200);
+  assert.equal(await scrape(open, { headers: relayed }), 403);
+  // This is how a request looks after nginx's plain `proxy_pass` on the same machine.
+  assert.equal(await scrape(proxied, {}), 403);
+  const scraped = await serve(t, [...database, "--auth-header", "x-owner", "--allow-metrics", "127.0.0.2/31"]);
   assert.equal(await scrape(scraped, { localAddress: "127.0.0.3" }), 200);
+  assert.equal(await scrape(scraped, { localAddress: "127.0.0.3", headers: relayed }), 403);
   assert.equal(await scrape(scraped, {}), 403);
 });
 

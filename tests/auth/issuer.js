@@ -11,13 +11,13 @@ export async function newKey(kid, alg = "ES256") {
 }
 
 /** `keys` and `down` may be changed while it runs. */
-export async function issuer(t, { path = "", discovery = "/.well-known/oauth-authorization-server", keys } = {}) {
+export async function issuer(t, { path = "", discovery = "/.well-known/oauth-authorization-server", keys, keysPath = "/keys" } = {}) {
   const it = { keys: keys ?? [await newKey("first")], down: false, fetches: 0 };
   const server = createServer((request, response) => {
     const json = (value) => response.setHeader("content-type", "application/json").end(JSON.stringify(value));
     if (it.down) return response.writeHead(500).end();
-    if (request.url === discovery) return json({ issuer: it.url, jwks_uri: new URL("/keys", it.url) });
-    if (request.url !== "/keys") return response.writeHead(404).end();
+    if (request.url === discovery) return json({ issuer: it.url, jwks_uri: new URL(keysPath, it.url) });
+    if (request.url !== keysPath) return response.writeHead(404).end();
     it.fetches++;
     json({ keys: [{ kty: "unheard-of" }, ...it.keys.map(({ jwk }) => jwk)] });
   });
@@ -27,9 +27,9 @@ export async function issuer(t, { path = "", discovery = "/.well-known/oauth-aut
   it.flags = ["--auth-issuer", it.url, "--auth-audience", audience];
 
   /** The header that carries a token with these claims. */
-  it.bearer = async (claims, { kid, alg, privateKey } = it.keys[0]) => {
+  it.bearer = async (claims, { kid, alg, privateKey, typ } = it.keys[0]) => {
     const all = { iss: it.url, aud: audience, sub: "ada", exp: now() + 600, jti: crypto.randomUUID(), ...claims };
-    return { authorization: `Bearer ${await new SignJWT(all).setProtectedHeader({ alg, kid }).sign(privateKey)}` };
+    return { authorization: `Bearer ${await new SignJWT(all).setProtectedHeader({ alg, kid, typ }).sign(privateKey)}` };
   };
   return it;
 }

@@ -5,6 +5,7 @@ import { UnsecuredJWT } from "jose";
 import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
 import { Client, OlderClient, collect, listen } from "../harness/gateway.js";
+import { freePort } from "../harness/process.js";
 import { within } from "../harness/wait.js";
 import { audience, issuer, newKey, now } from "./issuer.js";
 
@@ -27,7 +28,7 @@ test("a bad token gets 401, with the cause", async () => {
     [await login.bearer({ exp: now() - 120 }), "expired"],
     [await login.bearer({ nbf: now() + 120 }), "not valid yet"],
     [await login.bearer({ exp: undefined }), "lacks exp"],
-    [await login.bearer({ aud: undefined }), "lacks exp, iss or aud"],
+    [await login.bearer({ aud: undefined }), "lacks aud"],
     [await login.bearer({ aud: "https://other.example" }), "another audience"],
     [await login.bearer({ iss: `${login.url}/other` }), "another issuer"],
     [await login.bearer({ sub: "" }), "no subject"],
@@ -39,6 +40,29 @@ test("a bad token gets 401, with the cause", async () => {
     assert.equal(refusal.status, 401, cause);
     assert.match(refusal.headers.get("www-authenticate"), new RegExp(`error="invalid_token", error_description=".*${cause}`));
   }
+});
+
+test("a token that shows itself to be no plain access token is refused", async () => {
+  const typed = (typ) => ({ ...keys[0], typ });
+  for (const [headers, cause] of [
+    [await login.bearer({ at_hash: "x" }), "an ID token"],
+    [await login.bearer({ nonce: "n" }), "an ID token"],
+    [await login.bearer({ cnf: { jkt: "thumbprint" } }, typed("at+jwt")), "bound to a key"],
+    [await login.bearer({ cnf: { "x5t#S256": "thumbprint" } }), "bound to a key"],
+    [await login.bearer({}, typed("logout+jwt")), "not an access token"],
+  ]) {
+    const refusal = await list(headers);
+    assert.equal(refusal.status, 401, cause);
+    assert.match(refusal.headers.get("www-authenticate"), new RegExp(cause));
+  }
+  assert.equal((await list(await login.bearer({ nonce: "n", scope: "tools" }))).status, 200);
+  assert.equal((await list(await login.bearer({ nonce: "n" }, typed("application/at+JWT")))).status, 200);
+});
+
+test("keys on loopback are never fetched through a proxy", async () => {
+  const HTTP_PROXY = `http://127.0.0.1:${await freePort()}`;
+  const env = { HTTP_PROXY, http_proxy: HTTP_PROXY, NO_PROXY: undefined, no_proxy: undefined };
+  assert.match((await cli(["doctor", ...on(database), ...login.flags], { env })).stdout, /^ok +access/m);
 });
 
 test("a task stays its owner's when the token is refreshed, and no other subject's", async (t) => {

@@ -18,7 +18,7 @@ test("the README's client configuration gives a client with no task support a ta
   const { args } = JSON.parse(block("README.md", "json")).mcpServers.everything;
   // The installed copy stands in for `npx`, which would fetch one.
   const local = [...args.slice(0, args.indexOf("--") + 1), ...everything()];
-  const env = { DATABASE_URL: url, MCP_DURABLE_SCHEMA: schema };
+  const env = { MCP_DURABLE_DATABASE_URL: url, MCP_DURABLE_SCHEMA: schema };
   const client = new Client({ name: "newcomer", version: "1" });
   await client.connect(new StdioClientTransport({ command: built("mcp-durable"), args: local, env, stderr: "ignore" }));
   defer(t, () => client.close());

@@ -2,6 +2,9 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { Client as SdkClient } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { defer } from "../harness/cleanup.js";
 import { Client, text } from "../harness/gateway.js";
 import { built, run, start, tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
@@ -30,6 +33,16 @@ export async function serve(t, args, options = {}) {
   const child = launch(t, args, { ...options, env });
   const [url] = await child.waitFor(/http:\/\/[^\s"]+\/mcp/, 90_000);
   return Object.assign(new Caller(url), { child });
+}
+
+/** Connects the official SDK's client to `serve --stdio`, as a desktop application does. */
+export async function desktop(t, args, env = {}) {
+  const transport = new StdioClientTransport({ command: built("mcp-durable"), args: ["serve", "--stdio", ...args], env, stderr: "pipe" });
+  const client = Object.assign(new SdkClient({ name: "desktop", version: "1" }), { stderr: "" });
+  transport.stderr.on("data", (text) => (client.stderr += text));
+  defer(t, () => client.close());
+  await client.connect(transport).catch((cause) => Promise.reject(new Error(client.stderr, { cause })));
+  return client;
 }
 
 /** Like `fetch`, but it can set Host and the source address, and repeat a header. */

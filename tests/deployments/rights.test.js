@@ -25,3 +25,22 @@ test("a role with no DDL rights runs on the printed schema, with the grants that
   assert.equal(await gateway.run("echo", { text: "allowed" }), "allowed");
   for (const command of [["keys", "rotate"], ["sweep"]]) assert.equal((await cli([...command, ...args])).code, 0);
 });
+
+test("doctor names every role that has rights, and how to take them away", async (t) => {
+  const database = testSchema(t);
+  const [group, member, column] = ["group", "member", "column"].map((kind) => uniqueName(kind));
+  await database.sql(`create role ${group}; create role ${member} in role ${group}; create role ${column}`);
+  defer(t, () => database.sql(`drop owned by ${group}, ${column}; drop role ${member}, ${group}, ${column}`));
+  await cli(["migrate", ...on(database)]);
+  const roles = async () => (await cli(["doctor", ...on(database)])).stdout.match(/^\w+ +roles .*(\n +-> .*)?/m)[0];
+  assert.match(await roles(), /^ok .*\(owner\)/);
+
+  await database.sql(`grant select on all tables in schema ${database.schema} to ${group};
+                      grant select (id) on ${database.table} to ${column}; grant insert on ${database.table} to public`);
+  const found = await roles();
+  for (const named of ["warn ", `${group} (select)`, `${member} (member of ${group})`, `${column} (select)`, "PUBLIC (insert)"]) {
+    assert.ok(found.includes(named), `${named} in ${found}`);
+  }
+  await database.sql(found.match(/REVOKE .*/)[0]);
+  assert.match(await roles(), /^ok /);
+});

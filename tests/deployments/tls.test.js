@@ -45,6 +45,7 @@ for (const [name, target, expected, env] of [
   ["allow moves to TLS where pg_hba.conf demands it", url("sslmode=allow", app), UNVERIFIED],
   ["require never falls back", url("sslmode=require", "plain"), refused("pg_hba.conf")],
   ["require verifies once it has a root", url(`sslmode=require&${theirs}`), refused("sslrootcert")],
+  ["no-verify encrypts and checks nothing", url(`sslmode=no-verify&${theirs}`), UNVERIFIED],
   ["prefer with a root does not fall back past a bad certificate", url(theirs), refused("sslrootcert")],
   ["verify-ca ignores the name", url(`sslmode=verify-ca&${ours}`, "postgres", "127.0.0.1"), VERIFIED],
   ["verify-ca refuses another authority", url(`sslmode=verify-ca&${theirs}`), refused("sslrootcert")],

@@ -6,13 +6,24 @@ import { root, succeed } from "../harness/process.js";
 
 const cargo = (...args) => succeed("cargo", [...args, "--locked"], { cwd: root });
 
-test("the packaged crate carries the component, the WIT and the licence", async () => {
-  const files = (await cargo("package", "--package", "mcp-durable", "--list", "--allow-dirty")).split("\n");
-  const wit = globSync("wit/**/*.wit", { cwd: root });
-  for (const file of ["toolkit.wasm", "LICENSE", "Cargo.lock", "src/lib.rs", ...wit]) {
-    assert.ok(files.includes(file), `${file} is missing`);
-  }
-});
+const carried = {
+  "mcp-durable": ["toolkit.wasm", ...globSync("wit/**/*.wit", { cwd: root }), ...sources("host/wasmtime")],
+  "mcp-durable-gateway": sources("host/gateway"),
+  "mcp-durable-cli": sources("host/cli"),
+};
+
+/** Every file under a crate's src/, since SQL and the operator's page are compiled in too. */
+function sources(folder) {
+  return globSync("src/**/*.*", { cwd: join(root, folder) });
+}
+
+for (const [crate, needed] of Object.entries(carried)) {
+  test(`the packaged ${crate} carries all that it is built from, and the licence`, async () => {
+    const files = (await cargo("package", "--package", crate, "--list", "--allow-dirty")).split("\n");
+    const missing = ["LICENSE", "README.md", "Cargo.lock", ...needed].filter((file) => !files.includes(file));
+    assert.deepEqual(missing, []);
+  });
+}
 
 test("every crate uses each of its dependencies", async () => {
   const { packages } = JSON.parse(await cargo("metadata", "--no-deps", "--format-version", "1"));

@@ -113,11 +113,15 @@ test("with tracing off the client's context reaches the upstream as it is, and a
   assert.deepEqual(await told({ ...context, traceparent: "nonsense" }), { baggage: context.baggage });
 });
 
-test("an exporter that cannot be had is refused by name", async (t) => {
-  const { env } = await receiver(t);
+test("an exporter that cannot be had gets a warning, and the others still export", async (t) => {
+  const otlp = await receiver(t);
   for (const [name, value] of [["OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"], ["OTEL_TRACES_EXPORTER", "zipkin"]]) {
-    const { code, stderr } = await run(built("mcp-durable"), ["migrate", "--print"], { env: { ...env, [name]: value } });
-    assert.notEqual(code, 0);
-    assert.match(stderr, new RegExp(`${name} is "${value}"`));
+    const { code, stderr } = await run(built("mcp-durable"), ["migrate", "--print"], { env: { ...otlp.env, [name]: value } });
+    assert.equal(code, 0);
+    assert.match(stderr, new RegExp(`WARN ${name} \\w+ "${value}"`));
   }
+  const node = await gateway(t, { env: { ...otlp.jsonEnv, OTEL_TRACES_EXPORTER: "otlp, console" } });
+  await node.client().request("tools/list");
+  await until("a span", () => otlp.spans.some(({ name }) => name === "tools/list"));
+  assert.match(node.child.stderr, /OTEL_TRACES_EXPORTER names "console"/);
 });

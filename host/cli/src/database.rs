@@ -12,7 +12,7 @@ pub struct Database {
     pub target: Target,
     /// Empty when the database holds the keys.
     pub keys: Vec<String>,
-    config: Config,
+    pub config: Config,
     /// Runs for as long as this is kept.
     pub private: Option<PrivatePostgres>,
 }
@@ -20,7 +20,7 @@ pub struct Database {
 impl Database {
     /// The database that was named, or else the private one, which is made if need be.
     pub async fn open(options: &GlobalOptions, layers: &Layers) -> Result<Self> {
-        let (config, keys) = (options.config(), super::keys::configured(options, layers)?);
+        let (config, keys) = (config(options, layers)?, super::keys::configured(options, layers)?);
         if let Some(target) = named(options, layers)? {
             return Ok(Self { target, keys, config, private: None });
         }
@@ -75,16 +75,34 @@ impl Database {
     }
 }
 
+/// The part of a store's configuration that every command shares.
+pub fn config(options: &GlobalOptions, layers: &Layers) -> Result<Config> {
+    let in_url = named(options, layers)?.and_then(|target| target.schema().map(str::to_owned));
+    Ok(Config {
+        schema: options.schema.clone().or(in_url),
+        table: options.table.clone(),
+        channel: options.channel.clone(),
+        statement_timeout_ms: options.statement_timeout,
+        patience_ms: options.patience,
+        ..Config::default()
+    })
+}
+
 /// The database given by URL, if any. `DATABASE_URL` comes last, since other programs read it too.
 pub fn named(options: &GlobalOptions, layers: &Layers) -> Result<Option<Target>> {
-    match layers.choose(&["database_url", "data_dir"])? {
-        Some("database_url") => Ok(options.database_url.clone()),
-        Some(_) => Ok(None),
-        None => {
-            let url = std::env::var("DATABASE_URL").ok().filter(|url| !url.is_empty());
-            url.map(|url| url.parse().context("DATABASE_URL")).transpose()
-        }
-    }
+    let (source, url) = match layers.choose(&["database_url", "data_dir"])? {
+        Some("database_url") => ("--database-url", options.database_url.clone()),
+        None if !layers.is_stdio() => ("DATABASE_URL", std::env::var("DATABASE_URL").ok()),
+        _ => return Ok(None),
+    };
+    url.filter(|url| !url.is_empty()).map(|url| parse(&url, layers).context(source)).transpose()
+}
+
+/// With `--stdio` the environment was written for the upstream, in a client's configuration. Its
+/// `PG*` variables are then about another database, and must not fill this URL's gaps.
+pub fn parse(url: &str, layers: &Layers) -> mcp_durable::Result<Target> {
+    let is_ours = |name: &str| !layers.is_stdio() || !name.starts_with("PG");
+    Target::with_variables(url, |name| std::env::var(name).ok().filter(|_| is_ours(name)))
 }
 
 impl std::fmt::Display for Database {

@@ -1,8 +1,9 @@
 //! Flags, over `MCP_DURABLE_*` variables, over the config file.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::builder::BoolishValueParser;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Command, CommandFactory, FromArgMatches};
@@ -18,12 +19,7 @@ pub struct Layers(ArgMatches);
 
 pub fn parse() -> Result<(Cli, Layers)> {
     let mut command = mutate_settings(Cli::command(), with_variable);
-    for (name, _) in std::env::vars_os().filter(|(_, value)| value.is_empty()) {
-        // Most likely a secret that was never filled in; it must not turn authentication off.
-        if settings(&command).any(|arg| arg.get_env() == Some(&name)) {
-            bail!("{} is empty: give it a value or unset it", name.display());
-        }
-    }
+    check_variables(&command)?;
     let mut matches = command.clone().get_matches();
     if let Some(path) = matches.get_one::<PathBuf>("config") {
         let file = ConfigFile::read(path, &settings(&command).collect::<Vec<_>>())?;
@@ -34,6 +30,39 @@ pub fn parse() -> Result<(Cli, Layers)> {
     // Global options are copied down, so the subcommand's matches hold them all.
     let (_, matches) = matches.remove_subcommand().expect("a command is required");
     Ok((cli, Layers(matches)))
+}
+
+/// Refuses a variable that is empty or misspelt. Passing over it could turn authentication off.
+fn check_variables(command: &Command) -> Result<()> {
+    let known: Vec<_> = settings(command).filter_map(|arg| arg.get_env()?.to_str()).collect();
+    for (name, value) in std::env::vars_os() {
+        let Some(name) = name.to_str().filter(|name| name.starts_with("MCP_DURABLE_")) else {
+            continue;
+        };
+        if known.contains(&name) {
+            ensure!(!value.is_empty(), "{name} is empty: give it a value or unset it");
+            continue;
+        }
+        // Other names pass, because Kubernetes sets some for a service called `mcp-durable`.
+        let distances = known.iter().map(|known| (strsim::osa_distance(known, name), known));
+        if let Some((..=2, similar)) = distances.min() {
+            bail!("there is no option {name}; did you mean {similar}?");
+        }
+    }
+    Ok(())
+}
+
+/// The gateway's own flags that were typed after `--`, where they are the upstream's arguments.
+pub fn misplaced_flags(upstream: &[OsString], layers: &Layers) -> Vec<String> {
+    let command = Cli::command();
+    let is_misplaced = |name: &str| {
+        settings(&command).any(|arg| {
+            arg.get_long() == Some(name) && layers.source(arg.get_id().as_str()).is_none()
+        })
+    };
+    let names =
+        upstream.iter().filter_map(|word| word.to_str()?.strip_prefix("--")?.split('=').next());
+    names.filter(|name| is_misplaced(name)).map(|name| format!("--{name}")).collect()
 }
 
 fn settings(command: &Command) -> impl Iterator<Item = &Arg> {
@@ -75,6 +104,12 @@ impl Layers {
             }
             _ => Ok(given.first().map(|(_, id)| *id)),
         }
+    }
+
+    /// Whether the command serves, or checks, one client on standard input and output.
+    pub fn is_stdio(&self) -> bool {
+        self.0.ids().any(|id| id == "stdio")
+            && matches!(self.choose(&["listen", "stdio"]), Ok(Some("stdio")))
     }
 
     pub fn source(&self, id: &str) -> Option<ValueSource> {

@@ -103,9 +103,11 @@ async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
                 .operate(async |s| tasks.run(s).await)
                 .await
         }
-        Command::Migrate { print: true } => {
-            Ok(writeln!(io::stdout(), "{}", database.config().schema_sql()?.trim_end())?)
-        }
+        Command::Migrate { print: true } => Ok(writeln!(
+            io::stdout(),
+            "{}",
+            database::config(&database, &layers)?.schema_sql()?.trim_end()
+        )?),
         Command::Migrate { print: false } => {
             let database = Database::open(&database, &layers).await?;
             database.passive_store(true).await?.close().await?;

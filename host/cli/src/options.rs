@@ -11,9 +11,8 @@ use crate::telemetry::LogFormat;
 use clap::{Args, ValueHint};
 use http::{HeaderName, HeaderValue};
 use ipnet::IpNet;
+use mcp_durable::Ttl;
 use mcp_durable::cache::Policy;
-use mcp_durable::postgres::Target;
-use mcp_durable::{Config, Ttl};
 use mcp_durable_gateway::TaskMode;
 use url::Url;
 
@@ -27,8 +26,8 @@ pub struct GlobalOptions {
     #[arg(long, global = true, value_name = "FILE", value_parser = values::path, value_hint = ValueHint::FilePath)]
     pub config: Option<PathBuf>,
     /// A Postgres URL or key=value string [default: $DATABASE_URL, or else a private Postgres]
-    #[arg(long, global = true, value_name = "URL", value_parser = Secret(values::target))]
-    pub database_url: Option<Target>,
+    #[arg(long, global = true, value_name = "URL", value_parser = Secret(values::database_url))]
+    pub database_url: Option<String>,
     /// Where the private Postgres keeps its data [default: the user's data folder]
     #[arg(long, global = true, value_name = "DIR", value_parser = values::path, value_hint = ValueHint::DirPath)]
     pub data_dir: Option<PathBuf>,
@@ -59,19 +58,6 @@ pub struct GlobalOptions {
     /// How long a call keeps trying when the database fails it [default: 2s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = values::milliseconds)]
     pub patience: Option<u64>,
-}
-
-impl GlobalOptions {
-    pub fn config(&self) -> Config {
-        Config {
-            schema: self.schema.clone(),
-            table: self.table.clone(),
-            channel: self.channel.clone(),
-            statement_timeout_ms: self.statement_timeout,
-            patience_ms: self.patience,
-            ..Config::default()
-        }
-    }
 }
 
 #[derive(Args)]
@@ -135,9 +121,18 @@ pub struct ClientOptions {
     /// Verify bearer JWTs from this issuer
     #[arg(long, value_name = "URL")]
     pub auth_issuer: Option<String>,
-    /// The audience that tokens must name
-    #[arg(long, value_name = "AUD")]
-    pub auth_audience: Option<String>,
+    /// Another `iss` that the same issuer puts in its tokens; repeatable
+    #[arg(long, value_name = "URL", value_delimiter = ',', value_parser = values::trimmed)]
+    pub auth_issuer_alias: Vec<String>,
+    /// Where this node fetches the issuer's keys [default: from its metadata]
+    #[arg(long, value_name = "URL", value_parser = values::http_url)]
+    pub auth_jwks_url: Option<Url>,
+    /// The audience that tokens must name; repeat it for other spellings
+    #[arg(long, value_name = "AUD", value_delimiter = ',', value_parser = values::trimmed)]
+    pub auth_audience: Vec<String>,
+    /// Accept ID tokens too, for an issuer whose access tokens look like them
+    #[arg(long)]
+    pub auth_id_tokens: bool,
     /// A scope that tokens must have; repeatable
     #[arg(long, value_name = "SCOPE", value_delimiter = ',', value_parser = values::trimmed)]
     pub auth_scope: Vec<String>,
@@ -150,7 +145,7 @@ pub struct ClientOptions {
     /// An origin whose web pages may call the gateway; repeatable
     #[arg(long, value_name = "ORIGIN", value_delimiter = ',', value_parser = values::trimmed)]
     pub allow_origin: Vec<String>,
-    /// Addresses that may read /metrics; repeatable [default: loopback]
+    /// Addresses that may read /metrics; repeatable [default: loopback, or none with authentication]
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = values::network)]
     pub allow_metrics: Vec<IpNet>,
 }
@@ -191,8 +186,8 @@ pub struct NodeOptions {
     #[arg(long, value_name = "NAME")]
     pub service: Option<String>,
     /// A direct URL for LISTEN, when --database-url names a pooler
-    #[arg(long, value_name = "URL", value_parser = Secret(values::target))]
-    pub listen_database_url: Option<Target>,
+    #[arg(long, value_name = "URL", value_parser = Secret(values::database_url))]
+    pub listen_database_url: Option<String>,
     /// Poll every second instead of using LISTEN
     #[arg(long)]
     pub no_listen: bool,

@@ -65,7 +65,9 @@ pub fn init(format: LogFormat) -> Result<Guard, SetupError> {
     let not_spans = filter_fn(|it| it.target() != SPAN_TARGET).with_max_level_hint(Level::TRACE);
     let logs = lines.with_filter(levels.and(not_spans));
 
-    let provider = is_export_wanted()?.then(provider).transpose()?;
+    // Nothing can be logged before the subscriber is installed.
+    let mut warnings = Vec::new();
+    let provider = wanted_protocol(&mut warnings).map(provider).transpose()?;
     let spans = provider.as_ref().map(|provider| {
         let ours = filter_fn(|it| it.target() == SPAN_TARGET).with_max_level_hint(Level::DEBUG);
         tracing_opentelemetry::layer()
@@ -77,6 +79,9 @@ pub fn init(format: LogFormat) -> Result<Guard, SetupError> {
             .with_filter(ours)
     });
     tracing_subscriber::registry().with(logs).with(spans).try_init()?;
+    for warning in warnings {
+        tracing::warn!("{warning}");
+    }
     Ok(Guard(provider))
 }
 
@@ -89,37 +94,40 @@ fn exporter_variable(name: &str) -> Option<String> {
         .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
 }
 
-/// The SDK would default to JSON, where the specification says protobuf, and pass over `grpc`.
-fn protocol() -> Result<Protocol, SetupError> {
-    match exporter_variable("PROTOCOL").as_deref() {
-        None | Some("http/protobuf") => Ok(Protocol::HttpBinary),
-        Some("http/json") => Ok(Protocol::HttpJson),
-        Some(other) => Err(SetupError::Exporter(format!(
-            "OTEL_EXPORTER_OTLP_PROTOCOL is {other:?}; use http/protobuf or http/json (port 4318)"
-        ))),
-    }
-}
-
-/// The Rust SDK leaves the variables that choose an exporter to the application.
-fn is_export_wanted() -> Result<bool, SetupError> {
+/// How to export spans, if at all. The Rust SDK leaves these variables to the application. They are
+/// often set for a whole cluster, so a value that cannot be honoured does not stop the start.
+fn wanted_protocol(warnings: &mut Vec<String>) -> Option<Protocol> {
     if variable("OTEL_SDK_DISABLED").as_deref() == Some("true") {
-        return Ok(false);
+        return None;
     }
-    match variable("OTEL_TRACES_EXPORTER").as_deref() {
-        Some("otlp") => Ok(true),
-        Some("none") => Ok(false),
-        Some(other) => Err(SetupError::Exporter(format!(
-            "OTEL_TRACES_EXPORTER is {other:?}, and only otlp and none are supported"
-        ))),
-        None => Ok(exporter_variable("ENDPOINT").is_some()),
+    let mut wanted = exporter_variable("ENDPOINT").is_some();
+    if let Some(list) = variable("OTEL_TRACES_EXPORTER") {
+        let names = list.split(',').map(str::trim);
+        wanted = names.clone().any(|name| name == "otlp");
+        warnings.extend(names.filter(|name| !matches!(*name, "otlp" | "none" | "")).map(|name| {
+            format!("OTEL_TRACES_EXPORTER names {name:?}, which is ignored: only otlp is supported")
+        }));
+    }
+    match exporter_variable("PROTOCOL").as_deref() {
+        _ if !wanted => None,
+        // The SDK would default to JSON, where the specification says protobuf.
+        None | Some("http/protobuf") => Some(Protocol::HttpBinary),
+        Some("http/json") => Some(Protocol::HttpJson),
+        Some(other) => {
+            warnings.push(format!(
+                "OTEL_EXPORTER_OTLP_PROTOCOL is {other:?}, so no traces are exported: use \
+                 http/protobuf or http/json (port 4318)"
+            ));
+            None
+        }
     }
 }
 
-fn provider() -> Result<SdkTracerProvider, SetupError> {
+fn provider(protocol: Protocol) -> Result<SdkTracerProvider, SetupError> {
     mcp_durable_gateway::auth::install_tls_provider();
     let exporter = opentelemetry_otlp::SpanExporter::builder()
         .with_http()
-        .with_protocol(protocol()?)
+        .with_protocol(protocol)
         .build()
         .map_err(|error| SetupError::Exporter(error.to_string()))?;
     let mut resource = Resource::builder();

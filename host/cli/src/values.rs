@@ -95,8 +95,11 @@ pub fn http_url(text: &str) -> Parsed<Url> {
         .ok_or_else(|| "give a URL that starts with http:// or https://".into())
 }
 
-pub fn target(text: &str) -> Parsed<Target> {
-    text.parse().map_err(|error: mcp_durable::Error| error.to_string())
+/// Whether `PG*` variables fill a URL's gaps depends on `--stdio`, which is not known yet. So this
+/// refuses only what is wrong either way, and `database::parse` reads the text again.
+pub fn database_url(text: &str) -> Parsed<String> {
+    let alone = Target::with_variables(text, |_| None);
+    alone.or_else(|_| text.parse()).map(|_| text.to_owned()).map_err(|error| error.to_string())
 }
 
 pub fn trimmed(text: &str) -> Parsed<String> {

@@ -92,11 +92,15 @@ pub struct Options {
     pub start_timeout: Duration,
     /// How long a shutdown lets running tools finish. 25 seconds.
     pub grace: Duration,
-    /// Names of variables to keep out of the upstream's environment, besides `DATABASE_URL`,
-    /// `PG*`, `MCP_DURABLE_*` and the OTLP exporter's headers.
+    /// Whether `DATABASE_URL`, `PG*` and the OTLP exporter's headers are the gateway's own, and so
+    /// are kept out of the upstream's environment. True.
+    pub hide_standard_env: bool,
+    /// Names of further variables to keep out of it. `MCP_DURABLE_*` always are.
     pub hidden_env: BTreeSet<OsString>,
     /// Variables to set in the upstream's environment, even if they would be hidden.
     pub upstream_env: BTreeMap<OsString, OsString>,
+    /// Where an upstream process writes its standard error. By default, this process's.
+    pub upstream_stderr: Option<std::sync::Arc<std::os::fd::OwnedFd>>,
     /// The cache policy of each method. It narrows an upstream's hints, and stands in for missing
     /// ones. Without one, a result with no hints is not cached.
     pub cache: BTreeMap<String, mcp_durable::cache::Policy>,
@@ -109,6 +113,20 @@ pub struct Options {
 }
 
 impl Options {
+    /// The variables of this process that an upstream process inherits.
+    pub fn inherited_env(&self) -> BTreeMap<OsString, OsString> {
+        let is_hidden = |name: &OsString| {
+            let text = name.to_string_lossy();
+            let is_standard = text == "DATABASE_URL"
+                || text.starts_with("PG")
+                || text.starts_with("OTEL_EXPORTER_OTLP_") && text.ends_with("HEADERS");
+            self.hide_standard_env && is_standard
+                || text.starts_with("MCP_DURABLE_")
+                || self.hidden_env.contains(name)
+        };
+        std::env::vars_os().filter(|(name, _)| !is_hidden(name)).collect()
+    }
+
     /// The defaults, for this upstream.
     pub fn new(upstream: Upstream) -> Self {
         Self {
@@ -123,6 +141,8 @@ impl Options {
             task_tools: false,
             start_timeout: Duration::from_secs(60),
             grace: Duration::from_secs(25),
+            hide_standard_env: true,
+            upstream_stderr: None,
             hidden_env: BTreeSet::new(),
             upstream_env: BTreeMap::new(),
             cache: BTreeMap::new(),

@@ -39,7 +39,8 @@ impl Builder {
 
     /// Uses a database whose URL is already parsed.
     pub fn target(target: Target) -> Self {
-        Self { listen: Some(target.clone()), ..Self::pool(target.pool()) }
+        let config = Config { schema: target.schema().map(str::to_owned), ..Config::default() };
+        Self { listen: Some(target.clone()), config, ..Self::pool(target.pool()) }
     }
 
     /// Uses a pool that the caller owns, which should allow [`Config::connections`] connections. A

@@ -50,16 +50,20 @@ pub async fn run(given: &GlobalOptions, options: &ServeOptions, layers: &Layers)
             report.add("connection", connection)?;
             report.add("tls", tls(session.encrypted, session.verified, session.local))?;
             report.add("durability", durability)?;
-            let (rights, missing) = rights(&session.client, &given.config(), options).await?;
+            let (rights, missing) = rights(&session.client, &database.config, options).await?;
             let usable = !matches!(rights, Finding::Failure(..));
             report.add("rights", rights)?;
+            if !missing {
+                report.add("roles", roles(&session.client, &database.config).await?)?;
+            }
             let schema = match (missing, usable) {
                 (true, true) => Finding::Ok("not made yet; `serve` will make it".into()),
                 (false, false) => Finding::Skipped("the role cannot read it"),
                 _ => schema(&database).await,
             };
             report.add("schema", schema)?;
-            report.add("listen", listen(&database.target, &session.client, options).await)?;
+            let target = options.listen_target(layers)?.unwrap_or(database.target.clone());
+            report.add("listen", listen(&target, &session.client, options).await)?;
         }
         Err(error) => report.add("connection", unreachable(&error))?,
     }
@@ -115,14 +119,40 @@ fn tls(encrypted: bool, verified: bool, local: bool) -> Finding {
     }
 }
 
+fn names(config: &Config) -> (&str, &str) {
+    (
+        config.schema.as_deref().unwrap_or("public"),
+        config.table.as_deref().unwrap_or("mcp_durable_tasks"),
+    )
+}
+
+/// A role with rights on the tables can read every owner's tasks and the signing keys, or write a
+/// task that a node will run.
+async fn roles(client: &Client, config: &Config) -> Result<Finding> {
+    let (schema, table) = names(config);
+    let params = [(&schema as _, Type::TEXT), (&table as _, Type::TEXT)];
+    let (mut named, mut revokes) = (Vec::new(), Vec::new());
+    for row in client.query_typed(include_str!("roles.sql"), &params).await? {
+        named.push(format!("{} ({})", row.try_get::<_, &str>(0)?, row.try_get::<_, &str>(1)?));
+        revokes.extend(row.try_get::<_, Option<String>>(2)?);
+    }
+    let found = format!("besides superusers, these have rights: {}", named.join(", "));
+    Ok(match revokes.is_empty() {
+        true => Finding::Ok(found),
+        false => Finding::Warning(
+            found,
+            format!("if they should not see every owner's tasks: {}", revokes.join(" ")),
+        ),
+    })
+}
+
 /// Also tells whether the table is missing.
 async fn rights(
     client: &Client,
     config: &Config,
     options: &ServeOptions,
 ) -> Result<(Finding, bool)> {
-    let schema = config.schema.as_deref().unwrap_or("public");
-    let table = config.table.as_deref().unwrap_or("mcp_durable_tasks");
+    let (schema, table) = names(config);
     let params = [(&schema as _, Type::TEXT), (&table as _, Type::TEXT)];
     let row = client.query_typed_one(include_str!("rights.sql"), &params).await?;
     let (exists, may_create, grants): (bool, bool, Vec<String>) =
@@ -151,7 +181,6 @@ async fn listen(target: &Target, client: &Client, options: &ServeOptions) -> Fin
     if options.node.no_listen {
         return Finding::Skipped("--no-listen is set");
     }
-    let target = options.node.listen_database_url.as_ref().unwrap_or(target);
     match target.hears(client, Duration::from_secs(2)).await {
         Ok(()) => Finding::Ok("notifications arrive".into()),
         Err(error) => Finding::Warning(
@@ -180,7 +209,7 @@ async fn upstream(database: &Database, options: &ServeOptions, layers: &Layers) 
     let Some(mut gateway) = options.gateway(layers)? else {
         return Ok(Finding::Skipped("add `-- COMMAND` or `--upstream URL` to check one"));
     };
-    gateway.hidden_env = options.secret_variables(database);
+    gateway.hidden_env = options.secret_variables(database, layers)?;
     Ok(match mcp_durable_gateway::probe(&gateway).await {
         Ok(it) => {
             let tools = terminal::count(it.tools.len() as u64, "tool");

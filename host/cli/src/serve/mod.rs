@@ -77,8 +77,8 @@ async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -
     }
 
     let database = Database::open(given, layers).await?;
-    gateway.hidden_env = options.secret_variables(&database);
-    let server = Server::start(gateway, options.store(database.builder())).await?;
+    gateway.hidden_env = options.secret_variables(&database, layers)?;
+    let server = Server::start(gateway, options.store(database.builder(), layers)?).await?;
     let summary = banner::summary(server.upstream(), &database, address);
     match (given.log_format.unwrap_or_default(), hint) {
         (LogFormat::Json, _) => tracing::info!("{summary}"),

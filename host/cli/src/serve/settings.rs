@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, SocketAddr};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use mcp_durable::postgres::Target;
 use mcp_durable::{Builder, Config};
-use mcp_durable_gateway::auth::{Access, Authentication};
+use mcp_durable_gateway::auth::{Access, Authentication, Tokens};
 use mcp_durable_gateway::{Options, Upstream, demo, telemetry};
 
-use crate::database::Database;
-use crate::layers::Layers;
+use crate::database::{self, Database};
+use crate::layers::{self, Layers};
 use crate::options::ServeOptions;
 
 impl ServeOptions {
@@ -30,10 +31,18 @@ impl ServeOptions {
             _ => return Ok(None),
         };
 
+        for flag in layers::misplaced_flags(&given.command, layers) {
+            tracing::warn!(
+                "{flag} comes after `--`, so it goes to the upstream; if it is meant for \
+                 mcp-durable, put it before `--`"
+            );
+        }
+
         let mut options = Options::new(upstream);
         options.upstream_env =
             given.upstream_env.iter().map(|(name, value)| (name.into(), value.clone())).collect();
         options.cache = given.cache.iter().cloned().collect();
+        options.hide_standard_env = !layers.is_stdio();
         options.isolate = given.isolate;
         options.service = node.service.clone();
         options.tool_modes = tasks.tool.iter().cloned().collect();
@@ -50,30 +59,51 @@ impl ServeOptions {
         Ok(Some(options))
     }
 
-    /// Variables that hold a secret under a name of the operator's own, as when the flag was
-    /// `--database-url "$TASKS_URL"`.
-    pub fn secret_variables(&self, database: &Database) -> BTreeSet<OsString> {
-        let targets = [Some(&database.target), self.node.listen_database_url.as_ref()];
-        let is_secret = |value: &str| {
-            targets.iter().flatten().any(|it| it.is_revealed_by(value))
-                || database.keys.iter().any(|key| value.contains(key))
-        };
-        let variables = std::env::vars_os();
-        variables.filter(|(_, value)| is_secret(&value.to_string_lossy())).map(|it| it.0).collect()
+    /// The server to `LISTEN` on, if it is not the database's own.
+    pub fn listen_target(&self, layers: &Layers) -> Result<Option<Target>> {
+        let url = self.node.listen_database_url.as_deref();
+        url.map(|url| database::parse(url, layers).context("--listen-database-url")).transpose()
     }
 
-    pub fn store(&self, builder: Builder) -> Builder {
+    /// Variables that hold a secret under a name of the operator's own, as when the flag was
+    /// `--database-url "$TASKS_URL"`.
+    pub fn secret_variables(
+        &self,
+        database: &Database,
+        layers: &Layers,
+    ) -> Result<BTreeSet<OsString>> {
+        let targets = [Some(database.target.clone()), self.listen_target(layers)?];
+        let mut secrets = BTreeSet::new();
+        for (name, value) in std::env::vars_os() {
+            let (text, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let names_ours = |ours: &Target| match &*text {
+                // The upstream's own database may well have the same password as the gateway's.
+                "DATABASE_URL" if layers.is_stdio() => database::parse(&value, layers)
+                    .map_or(ours.is_revealed_by(&value), |it| it.to_string() == ours.to_string()),
+                _ if layers.is_stdio() && text.starts_with("PG") => false,
+                _ => ours.is_revealed_by(&value),
+            };
+            if targets.iter().flatten().any(names_ours)
+                || database.keys.iter().any(|key| value.contains(key))
+            {
+                secrets.insert(name);
+            }
+        }
+        Ok(secrets)
+    }
+
+    pub fn store(&self, builder: Builder, layers: &Layers) -> Result<Builder> {
         let Self { tasks, node, limits, .. } = self;
-        let builder = match &node.listen_database_url {
+        let builder = match self.listen_target(layers)? {
             _ if node.no_listen => builder.listen(None),
-            Some(target) => builder.listen(Some(target.clone())),
+            Some(target) => builder.listen(Some(target)),
             None => builder,
         };
         let builder = match limits.max_handle_bytes {
             Some(bytes) => builder.max_handle_bytes(bytes),
             None => builder,
         };
-        builder.observer(telemetry::observer()).configure(|config| {
+        Ok(builder.observer(telemetry::observer()).configure(|config| {
             *config = Config {
                 migrate: Some(!node.no_migrate),
                 sweep: Some(!node.no_sweep),
@@ -89,7 +119,7 @@ impl ServeOptions {
                 max_queued_bytes: limits.max_queued_bytes,
                 ..config.clone()
             }
-        })
+        }))
     }
 
     /// Where to serve HTTP, and to whom. None for `--stdio`.
@@ -101,6 +131,12 @@ impl ServeOptions {
         let address = clients.listen.unwrap_or((Ipv4Addr::LOCALHOST, 5320).into());
         let access = Access {
             authentication: self.authentication(layers)?,
+            tokens: Tokens {
+                issuer_aliases: clients.auth_issuer_alias.clone(),
+                audience_aliases: clients.auth_audience.iter().skip(1).cloned().collect(),
+                jwks_url: clients.auth_jwks_url.clone(),
+                accept_id_tokens: clients.auth_id_tokens,
+            },
             hosts: clients.allow_host.clone(),
             origins: clients.allow_origin.clone(),
             scrapers: clients.allow_metrics.clone(),
@@ -117,7 +153,7 @@ impl ServeOptions {
                 proxies: clients.trusted_proxy.clone(),
             },
             (_, _, Some(issuer)) => {
-                let Some(audience) = clients.auth_audience.clone() else {
+                let Some(audience) = clients.auth_audience.first().cloned() else {
                     bail!("--auth-issuer needs --auth-audience, usually the gateway's public URL")
                 };
                 Authentication::Jwt {
@@ -129,8 +165,12 @@ impl ServeOptions {
             }
             // Half of a set-up must not pass for none.
             _ => {
-                let no_jwt = clients.auth_audience.is_none() && clients.auth_scope.is_empty();
-                ensure!(no_jwt, "--auth-audience and --auth-scope need --auth-issuer");
+                let for_tokens =
+                    ["auth_audience", "auth_scope", "auth_issuer_alias", "auth_jwks_url"];
+                ensure!(
+                    for_tokens.iter().all(|id| layers.source(id).is_none()),
+                    "--auth-audience, --auth-scope and the other options for tokens need --auth-issuer"
+                );
                 ensure!(clients.trusted_proxy.is_empty(), "--trusted-proxy needs --auth-header");
                 Authentication::None
             }

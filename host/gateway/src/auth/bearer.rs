@@ -6,12 +6,12 @@ use http::header::{AUTHORIZATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderValue, StatusCode};
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, Validation};
-use serde::Deserialize;
 use serde_json::{Value, json};
 use url::{Position, Url};
 
+use super::claims::{Claims, Kind};
 use super::issuer::{Issuer, KeySet, is_loopback};
-use super::{Admission, Error, Refusal, refuse, single};
+use super::{Admission, Error, Refusal, Tokens, refuse, single};
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 
@@ -36,6 +36,7 @@ pub(super) struct Bearer {
     audience: String,
     scopes: Vec<String>,
     public_url: Option<Url>,
+    tokens: Tokens,
 }
 
 enum Denial {
@@ -45,37 +46,15 @@ enum Denial {
     IssuerDown,
 }
 
-#[derive(Deserialize)]
-struct Claims {
-    #[serde(default)]
-    sub: String,
-    #[serde(default)]
-    exp: f64,
-    #[serde(default)]
-    scope: Value,
-    /// Where Entra ID and Okta put the scopes.
-    #[serde(default)]
-    scp: Value,
-}
-
-impl Claims {
-    fn grants(&self, scope: &str) -> bool {
-        [&self.scope, &self.scp].into_iter().any(|claim| match claim {
-            Value::String(text) => text.split(' ').any(|granted| granted == scope),
-            Value::Array(list) => list.iter().any(|granted| granted == scope),
-            _ => false,
-        })
-    }
-}
-
 impl Bearer {
     pub async fn new(
         issuer: String,
         audience: String,
         scopes: Vec<String>,
         public_url: Option<Url>,
+        tokens: Tokens,
     ) -> Result<Self, Error> {
-        if audience.is_empty() {
+        if audience.is_empty() || tokens.audience_aliases.iter().any(String::is_empty) {
             return Err(Error::Options("the audience is empty".into()));
         }
         let plain = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
@@ -85,8 +64,8 @@ impl Bearer {
         let public_url = public_url.or_else(|| {
             Url::parse(&audience).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
         });
-        let issuer = Issuer::discover(issuer).await?;
-        Ok(Self { issuer, audience, scopes, public_url })
+        let issuer = Issuer::discover(issuer, tokens.jwks_url.clone()).await?;
+        Ok(Self { issuer, audience, scopes, public_url, tokens })
     }
 
     pub fn public_host(&self) -> Option<&str> {
@@ -117,6 +96,7 @@ impl Bearer {
             keys = self.issuer.refresh().await.ok_or(Denial::IssuerDown)?;
         }
         let claims = self.decode(token, &header, &keys).map_err(Denial::Invalid)?;
+        self.check_purpose(&claims, &header).map_err(Denial::Invalid)?;
         if claims.sub.is_empty() {
             return Err(Denial::Invalid("the token has no subject"));
         }
@@ -131,6 +111,31 @@ impl Bearer {
         Ok(admission)
     }
 
+    /// Checks that a genuine token was made to give access to this gateway.
+    fn check_purpose(
+        &self,
+        claims: &Claims,
+        header: &jsonwebtoken::Header,
+    ) -> Result<(), &'static str> {
+        match claims.kind(header.typ.as_deref()) {
+            Kind::Access => {}
+            Kind::Id if self.tokens.accept_id_tokens => {}
+            Kind::Id => return Err("the token is an ID token; send an access token"),
+            Kind::Bound => return Err("the token is bound to a key; send a plain bearer token"),
+            Kind::Other => return Err("the token is not an access token"),
+        }
+        // Clients and issuers add or drop a final slash when they normalise a URL.
+        let is_ours = |named: &str| {
+            let mut ours = [&self.audience].into_iter().chain(&self.tokens.audience_aliases);
+            ours.any(|ours| ours.trim_end_matches('/') == named.trim_end_matches('/'))
+        };
+        match &claims.audiences()[..] {
+            [] => Err("the token lacks aud"),
+            named if named.iter().any(|named| is_ours(named)) => Ok(()),
+            _ => Err("the token is for another audience"),
+        }
+    }
+
     fn decode(
         &self,
         token: &str,
@@ -138,9 +143,11 @@ impl Bearer {
         keys: &KeySet,
     ) -> Result<Claims, &'static str> {
         let mut rules = Validation::new(header.alg);
-        rules.set_issuer(&[&self.issuer.name]);
-        rules.set_audience(&[&self.audience]);
-        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        let issuers = [&self.issuer.name].into_iter().chain(&self.tokens.issuer_aliases);
+        rules.set_issuer(&issuers.collect::<Vec<_>>());
+        rules.set_required_spec_claims(&["exp", "iss"]);
+        // `check_purpose` checks the audience.
+        rules.validate_aud = false;
         rules.validate_nbf = true;
         rules.leeway = LEEWAY_SECONDS;
         for key in keys.matching(header) {
@@ -152,8 +159,7 @@ impl Bearer {
                     Err(ErrorKind::ExpiredSignature) => "the token has expired",
                     Err(ErrorKind::ImmatureSignature) => "the token is not valid yet",
                     Err(ErrorKind::InvalidIssuer) => "the token is from another issuer",
-                    Err(ErrorKind::InvalidAudience) => "the token is for another audience",
-                    Err(ErrorKind::MissingRequiredClaim(_)) => "the token lacks exp, iss or aud",
+                    Err(ErrorKind::MissingRequiredClaim(_)) => "the token lacks exp or iss",
                     Err(_) => "the token is malformed",
                 },
             );
@@ -200,7 +206,8 @@ impl Bearer {
         let resource = self.resource(host);
         let mut metadata = json!({
             "resource": resource.as_ref().map(|url| match url.path() {
-                "/" => &url[..Position::BeforePath],
+                // Clients ask for a token by this name, which some issuers compare letter by letter.
+                "/" if url.as_str() != self.audience => &url[..Position::BeforePath],
                 _ => url.as_str(),
             }),
             "authorization_servers": [self.issuer.name],

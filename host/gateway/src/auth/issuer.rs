@@ -37,30 +37,36 @@ struct Metadata {
 }
 
 impl Issuer {
-    pub async fn discover(name: String) -> Result<Arc<Self>, Error> {
+    /// With a `keys_url` the issuer's own address is never contacted.
+    pub async fn discover(name: String, keys_url: Option<Url>) -> Result<Arc<Self>, Error> {
         let url = secure_url(&name).map_err(|why| Error::Options(format!("the issuer {why}")))?;
         if url.query().is_some() || url.fragment().is_some() {
             return Err(Error::Options(format!("the issuer {name} has a query or fragment")));
         }
-        Self::fetch(name, url).await.map_err(Error::Issuer)
+        Self::fetch(name, url, keys_url).await.map_err(Error::Issuer)
     }
 
-    async fn fetch(name: String, url: Url) -> Result<Arc<Self>, String> {
-        super::install_tls_provider();
-        let client = reqwest::Client::builder()
-            .timeout(FETCH_TIMEOUT)
-            .https_only(url.scheme() == "https")
-            .build()
-            .map_err(describe)?;
-        let metadata = find_metadata(&client, &url).await?;
-        if metadata.issuer != name {
-            return Err(format!(
-                "the issuer at {name} calls itself {:?}: give exactly that as --auth-issuer",
-                metadata.issuer
-            ));
-        }
-        let keys_url =
-            secure_url(&metadata.jwks_uri).map_err(|why| format!("the issuer's jwks_uri {why}"))?;
+    async fn fetch(name: String, url: Url, keys_url: Option<Url>) -> Result<Arc<Self>, String> {
+        let keys_url = match keys_url {
+            Some(given) => given,
+            None => {
+                let metadata = find_metadata(&client_for(&url)?, &url).await?;
+                if metadata.issuer != name {
+                    return Err(format!(
+                        "the issuer at {name} calls itself {:?}: give exactly that as \
+                         --auth-issuer, with --auth-jwks-url if this node cannot reach it there",
+                        metadata.issuer
+                    ));
+                }
+                let found = secure_url(&metadata.jwks_uri)
+                    .map_err(|why| format!("the issuer's jwks_uri {why}"))?;
+                if url.scheme() == "https" && found.scheme() != "https" {
+                    return Err(format!("the issuer's jwks_uri {found} must be an https URL"));
+                }
+                found
+            }
+        };
+        let client = client_for(&keys_url)?;
         let last_fetch = (Instant::now(), true).into();
         let keys = RwLock::new(Arc::new(KeySet::fetch(&client, &keys_url).await?));
         let issuer = Arc::new(Self { name, client, keys_url, keys, last_fetch });
@@ -92,6 +98,15 @@ impl Issuer {
         }
         last.1.then(|| self.keys())
     }
+}
+
+fn client_for(url: &Url) -> Result<reqwest::Client, String> {
+    super::install_tls_provider();
+    let is_secure = url.scheme() == "https";
+    let client = reqwest::Client::builder().timeout(FETCH_TIMEOUT).https_only(is_secure);
+    // A proxy cannot reach this machine's loopback, and could replace keys sent in plain text.
+    let client = if is_secure && !is_loopback(url) { client } else { client.no_proxy() };
+    client.build().map_err(describe)
 }
 
 async fn keep_fresh(issuer: Weak<Issuer>) {

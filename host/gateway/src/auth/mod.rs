@@ -2,6 +2,7 @@
 
 mod admission;
 mod bearer;
+mod claims;
 mod issuer;
 mod proxy;
 mod site;
@@ -51,17 +52,33 @@ pub enum Authentication {
     },
 }
 
+/// What some identity providers need, besides [`Authentication::Jwt`].
+#[derive(Clone, Debug, Default)]
+pub struct Tokens {
+    /// Other values of `iss` that the same issuer uses. They share its keys and its owners.
+    pub issuer_aliases: Vec<String>,
+    /// Other spellings of the audience.
+    pub audience_aliases: Vec<String>,
+    /// Where to fetch the keys, instead of where the issuer's metadata says.
+    pub jwks_url: Option<Url>,
+    /// Accepts tokens that show themselves to be ID tokens.
+    pub accept_id_tokens: bool,
+}
+
 /// Who may reach a gateway over HTTP.
 #[derive(Clone, Debug, Default)]
 pub struct Access {
     /// How owners are known.
     pub authentication: Authentication,
+    /// Further rules for bearer tokens.
+    pub tokens: Tokens,
     /// Names accepted in `Host`, besides `localhost`, IP addresses and that of the public URL.
     /// `*` accepts all.
     pub hosts: Vec<String>,
     /// Origins whose pages may call the gateway. `*` accepts all.
     pub origins: Vec<String>,
-    /// Where `/metrics` may be read from. Empty means this machine, and not through a proxy.
+    /// Where `/metrics` may be read from. Empty means this machine if there is no
+    /// authentication, and otherwise nowhere.
     pub scrapers: Vec<IpNet>,
 }
 
@@ -111,7 +128,8 @@ impl Guard {
             Authentication::None => Method::None(LOCAL_OWNER.into()),
             Authentication::Header { name, proxies } => Method::Header(Proxy { name, proxies }),
             Authentication::Jwt { issuer, audience, scopes, public_url } => {
-                let bearer = Bearer::new(issuer, audience, scopes, public_url).await?;
+                let bearer =
+                    Bearer::new(issuer, audience, scopes, public_url, access.tokens).await?;
                 site.allow_host(bearer.public_host());
                 Method::Jwt(Box::new(bearer))
             }
@@ -134,11 +152,14 @@ impl Guard {
     /// Checks a request for the metrics, which name the tools and count every owner's tasks.
     pub fn admit_scraper(&self, request: &Parts, peer: SocketAddr) -> Result<(), Refusal> {
         self.site.check(request)?;
-        // A proxy on this machine would make the whole world local.
-        let relayed = ["forwarded", "x-forwarded-for"].map(|it| request.headers.contains_key(it));
-        let hidden = self.scrapers.is_empty() && relayed.contains(&true);
-        if hidden || !is_within(peer.ip(), &self.scrapers) {
-            let message = "this address may not read the metrics; name it with --allow-metrics";
+        // A proxy on this machine makes the whole world look local, and need not say that it is a
+        // proxy. Without authentication the same callers can already call every tool.
+        let is_open = !self.scrapers.is_empty() || matches!(self.method, Method::None(_));
+        let relayed = ["forwarded", "x-forwarded-for", "x-real-ip"];
+        let is_relayed = relayed.iter().any(|name| request.headers.contains_key(*name));
+        if !is_open || is_relayed || !is_within(peer.ip(), &self.scrapers) {
+            let message =
+                "the metrics are only for the addresses in --allow-metrics, with no proxy between";
             return Err(refuse(StatusCode::FORBIDDEN, message));
         }
         Ok(())

@@ -11,7 +11,6 @@ use tokio::time::timeout;
 
 use super::channel::{Channel, Outgoing};
 use super::link::{Link, Shared, Transport};
-use crate::Options;
 use crate::wire::lines::{self, Line, Lines};
 use crate::wire::message;
 
@@ -42,7 +41,7 @@ pub fn spawn(shared: Arc<Shared>, program: &OsStr, args: &[OsString]) -> Result<
     let child = Command::new(program)
         .args(args)
         .env_clear()
-        .envs(std::env::vars_os().filter(|(name, _)| !is_hidden(name, options)))
+        .envs(options.inherited_env())
         .envs(&options.upstream_env)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -53,15 +52,6 @@ pub fn spawn(shared: Arc<Shared>, program: &OsStr, args: &[OsString]) -> Result<
     let (channel, outgoing) = Channel::new(shared.clone());
     shared.context.tracker.spawn(Process { child, warden, group }.tend(channel.clone(), outgoing));
     Ok(Link::new(shared, Transport::Channel(channel)))
-}
-
-fn is_hidden(name: &OsStr, options: &Options) -> bool {
-    let text = name.to_string_lossy();
-    text == "DATABASE_URL"
-        || text.starts_with("PG")
-        || text.starts_with("MCP_DURABLE_")
-        || text.starts_with("OTEL_EXPORTER_OTLP_") && text.ends_with("HEADERS")
-        || options.hidden_env.contains(name)
 }
 
 struct Process {

@@ -9,6 +9,8 @@ use std::str::FromStr;
 
 use percent_encoding::percent_decode_str;
 
+use super::dialects;
+
 /// Each parameter that is honoured, with its variable.
 const KNOWN: &[(&str, &str)] = &[
     ("application_name", "PGAPPNAME"),
@@ -28,6 +30,7 @@ const KNOWN: &[(&str, &str)] = &[
     ("passfile", "PGPASSFILE"),
     ("password", "PGPASSWORD"),
     ("port", "PGPORT"),
+    ("schema", ""),
     ("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION"),
     ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
     ("sslcert", "PGSSLCERT"),
@@ -52,9 +55,6 @@ const REFUSED: &[(&str, &str)] = &[
     ("sslcrldir", "PGSSLCRLDIR"),
 ];
 
-/// Text is always UTF-8, TLS never compresses, and a pooler is noticed without being declared.
-const WITHOUT_EFFECT: &[&str] = &["client_encoding", "sslcompression", "pgbouncer", "supa"];
-
 type Pairs = Vec<(String, String)>;
 
 pub(super) struct Parameters {
@@ -65,21 +65,20 @@ pub(super) struct Parameters {
 impl Parameters {
     pub fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let text = text.trim();
+        let is_jdbc = text.starts_with("jdbc:");
         let pairs = match text.split_once("://") {
-            Some(("postgres" | "postgresql", rest)) => url(rest)?,
+            Some((scheme, rest)) if dialects::is_postgres(scheme) => url(rest, is_jdbc)?,
             None if text.contains('=') => key_values(text)?,
             Some((before, _)) if before.contains('=') => key_values(text)?,
             _ => return Err("a database URL starts with postgres://, or is key=value pairs".into()),
         };
 
         let mut values = BTreeMap::new();
-        for (name, value) in pairs {
-            match (name.as_str(), value.as_str()) {
-                ("ssl", "true") => values.insert("sslmode".into(), "require".into()),
-                (known, _) if KNOWN.iter().any(|it| it.0 == known) => values.insert(name, value),
-                (name, _) if WITHOUT_EFFECT.contains(&name) => None,
-                (name, _) => return Err(format!("the parameter {name:?} is not supported")),
-            };
+        for (name, value) in dialects::translate(pairs, is_jdbc) {
+            if !KNOWN.iter().any(|known| known.0 == name) {
+                return Err(format!("the parameter {name:?} is not supported"));
+            }
+            values.insert(name, value);
         }
         for (name, source) in KNOWN.iter().filter(|(_, source)| !source.is_empty()) {
             if let (false, Some(value)) = (values.contains_key(*name), variable(source)) {
@@ -121,7 +120,7 @@ impl Parameters {
 }
 
 /// `[user[:password]@][host[:port]][,…][/dbname][?name=value[&…]]`
-fn url(text: &str) -> Result<Pairs, String> {
+fn url(text: &str, is_jdbc: bool) -> Result<Pairs, String> {
     let before_path = text.split('/').next().unwrap_or_default();
     let (credentials, rest) = match before_path.rfind('@') {
         Some(at) => (&text[..at], &text[at + 1..]),
@@ -129,6 +128,8 @@ fn url(text: &str) -> Result<Pairs, String> {
     };
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    // JDBC decodes its parameters as a web form's.
+    let query = if is_jdbc { query.replace('+', "%20") } else { query.to_owned() };
     let (authority, dbname) = rest.split_once('/').unwrap_or((rest, ""));
     if dbname.contains('@') {
         return Err("the URL has `@` after `/`: in a password, write `/` as %2F".into());

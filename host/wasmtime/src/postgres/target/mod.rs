@@ -2,6 +2,7 @@
 
 mod connect;
 mod conninfo;
+mod dialects;
 mod hosts;
 mod passfile;
 mod session;
@@ -43,18 +44,31 @@ struct Servers {
     preferred: AtomicUsize,
     /// The text that named the database.
     source: Option<String>,
+    schema: Option<String>,
 }
 
 impl FromStr for Target {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text, |name| std::env::var(name).ok())
-            .map_err(|cause| Error::new(ErrorKind::Invalid, cause))
+        Self::with_variables(text, |name| std::env::var(name).ok())
     }
 }
 
 impl Target {
+    /// Parses `text`, and looks up `PG*` and `HOME` with `variable` instead of in the environment.
+    pub fn with_variables(
+        text: &str,
+        variable: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, Error> {
+        Self::parse(text, variable).map_err(|cause| Error::new(ErrorKind::Invalid, cause))
+    }
+
+    /// The schema that the URL names, as Prisma's `schema` or JDBC's `currentSchema` does.
+    pub fn schema(&self) -> Option<&str> {
+        self.0.schema.as_deref()
+    }
+
     fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let parameters = Parameters::parse(text, variable)?;
         let hosts = hosts::configure(&parameters)?;
@@ -69,6 +83,7 @@ impl Target {
             shuffle: parameters.choice("load_balance_hosts", &order)?.unwrap_or(false),
             preferred: AtomicUsize::new(0),
             source: Some(text.trim().to_owned()),
+            schema: parameters.get("schema").map(str::to_owned),
         })))
     }
 
@@ -84,6 +99,7 @@ impl Target {
             shuffle: false,
             preferred: AtomicUsize::new(0),
             source: None,
+            schema: None,
         }))
     }
 

@@ -151,3 +151,25 @@ fn a_short_password_counts_only_in_its_usual_places() {
     assert!(target.is_revealed_by("postgres"));
     assert!(!target.is_revealed_by("/usr/lib/postgresql/bin:/usr/bin"));
 }
+
+#[test]
+fn urls_written_for_other_clients_keep_their_meaning() {
+    for (text, mode, schema) in [
+        ("postgresql://u@db/d?schema=app&connection_limit=5", Mode::Prefer, Some("app")),
+        ("postgresql://u@db/d?sslaccept=strict&sslmode=require", Mode::VerifyFull, None),
+        ("postgresql+psycopg://u@db/d?sslmode=require", Mode::Require, None),
+        ("postgresql+asyncpg://u@db/d?ssl=verify-full", Mode::VerifyFull, None),
+        ("jdbc:postgresql://db/d?user=u&ssl=true&currentSchema=a,b", Mode::VerifyFull, Some("a")),
+        ("jdbc:postgresql://db/d?sslmode=require&ssl=true", Mode::Require, None),
+        ("postgres://u@db/d?sslmode=verify-full&ssl=true", Mode::VerifyFull, None),
+        ("postgres://u@db/d?ssl=true", Mode::Require, None),
+    ] {
+        let target = parse(text);
+        assert_eq!(target.to_string(), "the database d on db:5432", "{text}");
+        assert_eq!((target.0.tls.mode, target.schema()), (mode, schema), "{text}");
+    }
+    let unchecked = parse("postgres://u@db/d?sslmode=no-verify&sslrootcert=root.crt");
+    assert_eq!((unchecked.0.tls.mode, &unchecked.0.tls.roots), (Mode::Require, &None));
+    let jdbc = parse("jdbc:postgresql://db/d?password=a+b%2Bc");
+    assert_eq!(jdbc.0.hosts[0].get_password(), Some(&b"a b+c"[..]));
+}

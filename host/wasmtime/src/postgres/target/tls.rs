@@ -56,12 +56,17 @@ impl Tls {
             ("allow", Mode::Allow),
             ("prefer", Mode::Prefer),
             ("require", Mode::Require),
+            ("no-verify", Mode::Require),
             ("verify-ca", Mode::VerifyCa),
             ("verify-full", Mode::VerifyFull),
         ];
         let mode = parameters.choice("sslmode", &modes)?;
+        // node-postgres's `no-verify` checks nothing, even where a root certificate is at hand.
+        let unchecked =
+            parameters.get("sslmode").is_some_and(|it| it.eq_ignore_ascii_case("no-verify"));
+        let root_file = file("sslrootcert", "root.crt").filter(|_| !unchecked);
         // Anyone can get a certificate from a public authority, so there only the name proves much.
-        let (mode, roots) = match (mode, file("sslrootcert", "root.crt")) {
+        let (mode, roots) = match (mode, root_file) {
             (None | Some(Mode::VerifyFull), Some(path)) if path == Path::new("system") => {
                 (Mode::VerifyFull, Some(Roots::System))
             }
