@@ -122,6 +122,6 @@ test("an exporter that cannot be had gets a warning, and the others still export
   }
   const node = await gateway(t, { env: { ...otlp.jsonEnv, OTEL_TRACES_EXPORTER: "otlp, console" } });
   await node.client().request("tools/list");
-  await until("a span", () => otlp.spans.some(({ name }) => name === "tools/list"));
+  await until("a span", () => otlp.spans().some(({ name }) => name === "tools/list"));
   assert.match(node.child.stderr, /OTEL_TRACES_EXPORTER names "console"/);
 });
