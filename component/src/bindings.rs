@@ -28,5 +28,5 @@ generate!(
 );
 
 pub use calls::Running;
-pub use exports::mcp_durable::toolkit::{cache, trace};
+pub use exports::mcp_durable::toolkit::{cache, mcp, trace};
 pub use mcp_durable::toolkit::*;

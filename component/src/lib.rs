@@ -15,6 +15,7 @@ mod handles;
 mod id;
 mod instance;
 mod json;
+pub mod mcp;
 mod node;
 mod object;
 mod platform;

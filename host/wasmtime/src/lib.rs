@@ -45,6 +45,7 @@ mod driver;
 mod error;
 pub mod handles;
 mod instance;
+pub mod mcp;
 pub mod observer;
 mod operator;
 pub mod postgres;
