@@ -22,10 +22,11 @@ demo *options:
 component:
     scripts/build-component
 
-# Format the Rust and Python sources
+# Format the Rust, JavaScript and Python sources
 format:
     cargo fmt --all
     cargo fmt --manifest-path tests/fuzz/Cargo.toml
+    npm run --silent prettier --prefix tests -- --write
     ruff format
 
 # Check formatting, lints, types and the committed components
@@ -35,7 +36,9 @@ lint: build
     cargo clippy --locked --package mcp-durable --no-default-features -- -D warnings
     cargo fmt --manifest-path tests/fuzz/Cargo.toml --check
     cargo clippy --locked --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
+    cargo machete
     npm run --silent lint --prefix tests
+    npm run --silent prettier --prefix tests -- --check
     ruff check
     ruff format --check
     git grep -lE '^(#!/usr/bin/env bash|# shellcheck shell)' -- ':!*.md' | xargs shellcheck

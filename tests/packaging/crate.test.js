@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { globSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { globSync } from "node:fs";
 import { test } from "node:test";
 import { root, succeed } from "../harness/process.js";
 
@@ -24,16 +23,3 @@ for (const [crate, needed] of Object.entries(carried)) {
     assert.deepEqual(missing, []);
   });
 }
-
-test("every crate uses each of its dependencies", async () => {
-  const { packages } = JSON.parse(await cargo("metadata", "--no-deps", "--format-version", "1"));
-  const unused = packages.flatMap(({ name, manifest_path, dependencies }) => {
-    const sources = globSync(join(dirname(manifest_path), "{src,examples,tests,benches}/**/*.rs"));
-    const code = sources.map((file) => readFileSync(file, "utf8")).join("\n");
-    return dependencies
-      .map((dependency) => (dependency.rename ?? dependency.name).replaceAll("-", "_"))
-      .filter((crate) => !new RegExp(`\\b${crate}::|use ${crate}\\b`).test(code))
-      .map((crate) => `${name}: ${crate}`);
-  });
-  assert.deepEqual(unused, []);
-});
