@@ -16,6 +16,8 @@ USER 10001
 # This compiles the component into the user's cache, so that containers start at once.
 RUN mcp-durable migrate --print > /dev/null
 ENV MCP_DURABLE_LISTEN=0.0.0.0:5320
+# A container ends with its first process, which a detached node could not outlive.
+ENV MCP_DURABLE_NO_DETACH=true
 EXPOSE 5320
 ENTRYPOINT ["tini", "--", "mcp-durable"]
 CMD ["--help"]

@@ -8,7 +8,7 @@ import { after, describe, test } from "node:test";
 import { certificates } from "../deployments/certificates.js";
 import { defer } from "../harness/cleanup.js";
 import { handOver, postgresBin, unprivileged } from "../harness/cluster.js";
-import { built, succeed, tempDir } from "../harness/process.js";
+import { built, start, succeed, tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { cli, serve } from "./program.js";
 
@@ -51,10 +51,12 @@ describe("the private Postgres", { concurrency: 2 }, () => {
     const three = await serve(t, args);
     assert.equal(await three.text(id), "kept");
 
-    await three.child.stop("SIGKILL");
+    // As in a power cut, nothing gets to tidy up.
+    three.child.signal("SIGSTOP");
     process.kill(postmaster(folder), "SIGKILL");
+    await three.child.stop("SIGKILL");
     // After a reboot, the number in the file can be any live process's.
-    writeFileSync(pidFile(folder), readFileSync(pidFile(folder), "utf8").replace(/^\d+/, "1"));
+    writeFileSync(pidFile(folder), readFileSync(pidFile(folder), "utf8").replace(/^\d+/, start(t, "sleep", ["600"]).pid));
     const four = await serve(t, args);
     assert.equal(await four.text(id), "kept");
     await four.child.stop();

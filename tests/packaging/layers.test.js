@@ -49,7 +49,6 @@ const LAYERS = [
   ["wire"],
 ];
 const UNTANGLING = [
-  "auth/",
   "upstream/",
 ];
 const gateway = sources(join(root, "host/gateway/src"));

@@ -2,12 +2,15 @@
 
 mod config_file;
 mod database;
+mod detach;
 mod doctor;
 mod keys;
 mod layers;
 mod options;
 mod private;
 mod serve;
+mod signals;
+mod stderr;
 mod tasks;
 mod telemetry;
 mod terminal;
@@ -16,10 +19,11 @@ mod values;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use database::Database;
+use detach::{Launcher, LogFile};
 use layers::Layers;
 use options::{GlobalOptions, ServeOptions};
 
@@ -61,6 +65,9 @@ enum Command {
     Doctor(Box<ServeOptions>),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Stop the private Postgres in --data-dir, unless a process uses it
+    #[command(hide = true)]
+    StopUnusedPostgres,
 }
 
 #[global_allocator]
@@ -70,22 +77,59 @@ fn main() -> ExitCode {
     // By default freed memory is kept so long that each copy of a large result adds to the peak.
     // SAFETY: no other thread is running yet.
     unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 2) };
-    let outcome = layers::parse().and_then(|(cli, layers)| {
-        let _telemetry = telemetry::init(cli.database.log_format.unwrap_or_default())?;
-        let runtime = tokio::runtime::Runtime::new()?;
-        let outcome = runtime.block_on(run(cli, layers));
-        // The thread that reads standard input cannot be joined.
-        runtime.shutdown_background();
-        outcome
+    let mut launcher = None;
+    let outcome = stderr::start().map_err(Into::into).and_then(|()| {
+        launcher = Launcher::of_this_process()?;
+        start(launcher.as_ref())
     });
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
+    let code = match outcome {
+        Ok(code) => code,
+        Err(error) if is_broken_pipe(&error) => 0,
         Err(error) => {
             terminal::note(&format!("error: {error:#}"));
-            ExitCode::FAILURE
+            1
         }
+    };
+    stderr::flush();
+    if let Some(launcher) = launcher {
+        launcher.finish(code);
     }
+    code.into()
+}
+
+/// Gives the code to exit with.
+fn start(launcher: Option<&Launcher>) -> Result<u8> {
+    let (cli, layers) = layers::parse()?;
+    if launcher.is_none()
+        && let Some(log) = log_for_detached_node(&cli, &layers)
+    {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        return runtime.block_on(detach::launch(log));
+    }
+    let _telemetry = telemetry::init(cli.database.log_format.unwrap_or_default())?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(run(cli, layers, launcher));
+    // The thread that reads standard input cannot be joined.
+    runtime.shutdown_background();
+    outcome.map(|()| 0)
+}
+
+/// None if the command is to run in this process.
+fn log_for_detached_node(cli: &Cli, layers: &Layers) -> Option<LogFile> {
+    let Command::Serve(options) = &cli.command else { return None };
+    if !layers.is_stdio() || options.node.no_detach {
+        return None;
+    }
+    let prepare = || {
+        let is_file = cli.database.config.as_ref().is_none_or(|path| path.is_file());
+        ensure!(is_file, "--config is a pipe, which a second process could not read");
+        let folder = private::data_dir(cli.database.data_dir.as_deref())?;
+        LogFile::create(&folder).with_context(|| format!("cannot log in {}", folder.display()))
+    };
+    // The client is still served, as well as a direct connection would serve it.
+    let warn =
+        |error: &_| terminal::note(&format!("warning: tasks end with the client: {error:#}"));
+    prepare().inspect_err(warn).ok()
 }
 
 /// The reader has had enough, as in `mcp-durable tasks list | head`.
@@ -93,9 +137,13 @@ fn is_broken_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
 }
 
-async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
+async fn run(
+    Cli { command, database }: Cli,
+    layers: Layers,
+    launcher: Option<&Launcher>,
+) -> Result<()> {
     match command {
-        Command::Serve(options) => serve::run(&database, &options, &layers).await,
+        Command::Serve(options) => serve::run(&database, &options, &layers, launcher).await,
         Command::Doctor(options) => doctor::run(&database, &options, &layers).await,
         Command::Tasks(tasks) => {
             Database::existing(&database, &layers)
@@ -125,6 +173,9 @@ async fn run(Cli { command, database }: Cli, layers: Layers) -> Result<()> {
                 "keys are configured, so the database's are not in use"
             );
             database.operate(async |store| keys.run(store).await).await
+        }
+        Command::StopUnusedPostgres => {
+            private::stop_if_unused(&private::data_dir(database.data_dir.as_deref())?)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

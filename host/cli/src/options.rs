@@ -191,6 +191,9 @@ pub struct NodeOptions {
     /// Poll every second instead of using LISTEN
     #[arg(long)]
     pub no_listen: bool,
+    /// With --stdio, run in this process, so that tasks end when the client kills it
+    #[arg(long)]
+    pub no_detach: bool,
     /// Never make the schema; refuse to start without it
     #[arg(long)]
     pub no_migrate: bool,

@@ -54,7 +54,7 @@ impl Drop for Guard {
 
 /// Logs to standard error, filtered by `RUST_LOG`, and exports spans as `OTEL_*` says.
 pub fn init(format: LogFormat) -> Result<Guard, SetupError> {
-    let lines = tracing_subscriber::fmt::layer().with_writer(stderr);
+    let lines = tracing_subscriber::fmt::layer().with_writer(|| crate::stderr::Writer);
     let lines = match format {
         LogFormat::Text => lines.with_ansi(stderr().is_terminal()).with_target(false).boxed(),
         LogFormat::Json => lines.json().flatten_event(true).boxed(),

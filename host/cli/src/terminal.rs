@@ -30,9 +30,9 @@ pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", escape(text, true))?)
 }
 
-/// Writes lines to standard error, which may be closed.
+/// Writes lines to standard error, and never waits for its reader.
 pub fn note(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", escape(text, true));
+    let _ = crate::stderr::Writer.write_all((escape(text, true) + "\n").as_bytes());
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {

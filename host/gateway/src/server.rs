@@ -108,8 +108,8 @@ impl Server {
         &self.probe
     }
 
-    /// Serves one client on standard input and output, until that input ends or a shutdown begins.
-    /// The shutdown waits for the replies still to come.
+    /// Serves one client on standard input and output, until that input ends or a shutdown begins,
+    /// and the replies still due have been written.
     pub async fn serve_stdio(&self) -> Result<(), Error> {
         Ok(transport::stdio::serve(&self.edge, &self.shutdown).await?)
     }

@@ -9,6 +9,7 @@
 
 mod folder;
 mod programs;
+mod warden;
 
 use std::convert::Infallible;
 use std::fs::{self, File, TryLockError};
@@ -23,6 +24,7 @@ use mcp_durable::postgres::Target;
 use rustix::process::{Pid, Signal, kill_process};
 
 use folder::{Folder, SOCKET};
+use warden::Warden;
 
 const POLL: Duration = Duration::from_millis(5);
 /// Crash recovery can be slow.
@@ -34,6 +36,7 @@ pub struct PrivatePostgres {
     programs: Option<PathBuf>,
     folder: Folder,
     users: File,
+    _warden: Option<Warden>,
 }
 
 fn user_folders() -> Result<ProjectDirs> {
@@ -52,13 +55,24 @@ pub fn exists(data_dir: &Path) -> bool {
     folder::cluster_in(data_dir).exists()
 }
 
+/// Does what a user does as it leaves, on behalf of one that was killed.
+pub fn stop_if_unused(data_dir: &Path) -> Result<()> {
+    ensure!(data_dir.join("postgres").exists(), "there is no private Postgres");
+    let folder = Folder::open(data_dir)?;
+    let users = folder.file("users.lock")?;
+    let data_dir = data_dir.to_owned();
+    drop(PrivatePostgres { data_dir, programs: None, folder, users, _warden: None });
+    Ok(())
+}
+
 impl PrivatePostgres {
     pub async fn start(data_dir: &Path, programs: Option<&Path>) -> Result<Self> {
         let folder = Folder::open(data_dir)?;
         let users = folder.file("users.lock")?;
         wait_for(|| users.try_lock_shared()).await?;
         let programs = programs.map(Path::to_owned);
-        let postgres = Self { data_dir: data_dir.to_owned(), programs, folder, users };
+        let _warden = Some(Warden::start(data_dir).context("cannot run /bin/sh")?);
+        let postgres = Self { data_dir: data_dir.to_owned(), programs, folder, users, _warden };
         postgres.ensure_ready().await?;
         Ok(postgres)
     }

@@ -2,10 +2,10 @@
 
 mod banner;
 mod settings;
-mod signals;
 
 use std::net::SocketAddr;
 use std::pin::pin;
+use std::sync::Arc;
 
 use crate::telemetry::LogFormat;
 use anyhow::{Context, Result, ensure};
@@ -18,7 +18,8 @@ use super::database::{self, Database};
 use super::layers::Layers;
 use super::options::{GlobalOptions, ServeOptions};
 use super::terminal;
-use signals::Signals;
+use crate::detach::Launcher;
+use crate::signals::Signals;
 
 struct Started {
     server: Server,
@@ -26,11 +27,18 @@ struct Started {
     database: Database,
 }
 
-pub async fn run(database: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<()> {
+pub async fn run(
+    given: &GlobalOptions,
+    options: &ServeOptions,
+    layers: &Layers,
+    launcher: Option<&Launcher>,
+) -> Result<()> {
     let mut signals = Signals::catch()?;
+    let mut client_killed = pin!(or_never(launcher.map(Launcher::gone)));
     let Started { server, http, database } = tokio::select! {
-        started = start(database, options, layers) => started?,
+        started = start(given, options, layers) => started?,
         () = signals.next() => return Ok(()),
+        () = &mut client_killed => return Ok(()),
     };
 
     // Spawned, so that accepting a connection and serving it need no hop between threads.
@@ -43,10 +51,18 @@ pub async fn run(database: &GlobalOptions, options: &ServeOptions, layers: &Laye
             }
         }
     });
+    let stop_serving = serving.abort_handle();
     let mut serving = pin!(futures_util::future::maybe_done(serving));
-    let work = async {
+    let outlive_client = async {
         tokio::select! {
             () = &mut serving => {}
+            () = client_killed => stop_serving.abort(),
+        }
+        launcher.inspect(|launcher| launcher.release(0));
+    };
+    let work = async {
+        tokio::select! {
+            () = outlive_client => {}
             () = signals.next() => tracing::info!("stopping; signal again to skip the wait for running tools"),
         }
         server.shutdown(signals.next()).await;
@@ -54,9 +70,21 @@ pub async fn run(database: &GlobalOptions, options: &ServeOptions, layers: &Laye
     tokio::select! {
         () = work => {}
         never = database.supervise() => match never {},
+        never = or_never(launcher.map(|launcher| launcher.log.keep_small())) => match never {},
     }
     serving.as_mut().now_or_never();
-    Ok(serving.take_output().transpose()?.transpose().map(drop)?)
+    match serving.take_output() {
+        Some(Ok(served)) => Ok(served?),
+        Some(Err(error)) if error.is_panic() => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => std::future::pending().await,
+    }
 }
 
 /// The quick checks come first, so that a mistake shows before anything slow has started.
@@ -78,6 +106,7 @@ async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -
 
     let database = Database::open(given, layers).await?;
     gateway.hidden_env = options.secret_variables(&database, layers)?;
+    gateway.upstream_stderr = Some(Arc::new(crate::stderr::pipe()?));
     let server = Server::start(gateway, options.store(database.builder(), layers)?).await?;
     let summary = banner::summary(server.upstream(), &database, address);
     match (given.log_format.unwrap_or_default(), hint) {

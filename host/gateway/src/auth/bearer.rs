@@ -9,9 +9,11 @@ use jsonwebtoken::{Algorithm, Validation};
 use serde_json::{Value, json};
 use url::{Position, Url};
 
+use super::access::{Error, Tokens};
+use super::admission::Admission;
 use super::claims::{Claims, Kind};
 use super::issuer::{Issuer, KeySet, is_loopback};
-use super::{Admission, Error, Refusal, Tokens, refuse, single};
+use super::refusal::{Refusal, refuse, single};
 
 pub(super) const METADATA: &str = "/.well-known/oauth-protected-resource";
 

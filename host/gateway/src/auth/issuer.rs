@@ -11,7 +11,8 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 use url::{Host, Position, Url};
 
-use super::{Admission, Error};
+use super::access::Error;
+use super::admission::Admission;
 
 /// How long a key that the issuer has withdrawn goes on working.
 const REFRESH_EVERY: Duration = Duration::from_secs(60);
@@ -101,7 +102,7 @@ impl Issuer {
 }
 
 fn client_for(url: &Url) -> Result<reqwest::Client, String> {
-    super::install_tls_provider();
+    crate::tls::install_tls_provider();
     let is_secure = url.scheme() == "https";
     let client = reqwest::Client::builder().timeout(FETCH_TIMEOUT).https_only(is_secure);
     // A proxy cannot reach this machine's loopback, and could replace keys sent in plain text.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use http::{HeaderMap, HeaderName, StatusCode};
 use ipnet::IpNet;
 
-use super::{LOCAL_OWNER, Refusal, is_within, refuse, single};
+use super::access::LOCAL_OWNER;
+use super::refusal::{Refusal, refuse, single};
 
 pub(super) struct Proxy {
     pub name: HeaderName,
@@ -28,5 +29,15 @@ impl Proxy {
             }
             Some(owner) => Ok(owner.into()),
         }
+    }
+}
+
+/// Whether `peer` is in one of the networks. An empty list stands for loopback.
+pub(super) fn is_within(peer: IpAddr, networks: &[IpNet]) -> bool {
+    // A listener on `[::]` sees IPv4 peers as mapped addresses.
+    let peer = peer.to_canonical();
+    match networks {
+        [] => peer.is_loopback(),
+        networks => networks.iter().any(|network| network.contains(&peer)),
     }
 }

@@ -12,7 +12,8 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use url::{Position, Url};
 
-use super::{Error, Refusal, refuse, single};
+use super::access::Error;
+use super::refusal::{Refusal, refuse, single};
 
 pub(super) struct Site {
     hosts: Vec<String>,

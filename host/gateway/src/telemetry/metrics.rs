@@ -38,6 +38,7 @@ struct Metrics {
     batch_size: Histograms,
     wake_delay: Histogram,
     rescued: Counter,
+    dropped_lines: Counter,
     tools: LabelValues,
     error_types: LabelValues,
     statements: LabelValues,
@@ -59,6 +60,7 @@ impl Metrics {
             batch_size: Family::new_with_constructor(sizes),
             wake_delay: short(),
             rescued: Counter::default(),
+            dropped_lines: Counter::default(),
             tools: LabelValues::default(),
             error_types: LabelValues::default(),
             statements: LabelValues::default(),
@@ -127,6 +129,11 @@ pub fn tool_finished(tool: &str, duration: Duration, error_type: Option<&str>) {
     }
 }
 
+/// Counts log lines that could not be written.
+pub fn log_lines_dropped(lines: u64) {
+    METRICS.dropped_lines.inc_by(lines);
+}
+
 /// The body for `/metrics`. While the database is down, it leaves out the tasks by status.
 pub async fn render_metrics(store: &Store) -> String {
     let metrics = &*METRICS;
@@ -158,6 +165,7 @@ pub async fn render_metrics(store: &Store) -> String {
         "batch_size", "Calls served by one statement", metrics.batch_size.clone();
         "wake_delay_seconds", "From a write to the call waiting for it", metrics.wake_delay.clone();
         "rescued_tasks", "Tasks of dead nodes settled by this one", metrics.rescued.clone();
+        "log_lines_dropped", "Log lines that could not be written", metrics.dropped_lines.clone();
         "listener_up", "Whether notifications arrive", ConstGauge::new(i64::from(store.is_hearing()));
     }
     let mut text = String::new();

@@ -3,5 +3,7 @@
 mod metrics;
 mod spans;
 
-pub use metrics::{METRICS_CONTENT_TYPE, observer, render_metrics, tool_finished};
+pub use metrics::{
+    METRICS_CONTENT_TYPE, log_lines_dropped, observer, render_metrics, tool_finished,
+};
 pub use spans::{outgoing, record_error, request_span, task_span, upstream_span};

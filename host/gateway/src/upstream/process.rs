@@ -45,6 +45,13 @@ pub fn spawn(shared: Arc<Shared>, program: &OsStr, args: &[OsString]) -> Result<
         .envs(&options.upstream_env)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
+        .stderr(
+            options
+                .upstream_stderr
+                .as_ref()
+                .and_then(|it| it.try_clone().ok())
+                .map_or(Stdio::inherit(), Stdio::from),
+        )
         .process_group(group.as_raw_nonzero().get())
         .spawn()
         .map_err(|error| format!("cannot start the upstream {program:?}: {error}"))?;
