@@ -82,3 +82,7 @@ simulate *options:
 # Fuzz the parsers
 fuzz *options:
     tests/fuzz/run "$@"
+
+# Compare every client and server, directly and through the gateway; a pattern picks some cells
+differential *options: build
+    scripts/with-postgres node tests/differential/main.js "$@"
