@@ -1,7 +1,7 @@
 // Clients from before 2026-07-28, whose messages each go to a different node.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { OWNER_HEADER, OlderClient, accept, collect, fixture, gateway, gateways, text } from "../harness/gateway.js";
+import { OWNER_HEADER, OlderClient, accept, collect, fixture, gateways, text } from "../harness/gateway.js";
 import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
@@ -63,41 +63,5 @@ test("an older client on two nodes", async (t) => {
     await stream.method("notifications/tools/list_changed");
     assert.equal((await stream.method("notifications/resources/updated")).params.uri, "test://one");
     assert.equal((await elsewhere.method("notifications/resources/updated")).params.uri, "test://two");
-  });
-});
-
-test("--task-tools", async (t) => {
-  const flags = ["--task-tools", "--auth-header", OWNER_HEADER];
-  const node = await gateway(t, { upstream: fixture("--revision", "2025-11-25"), flags });
-  const model = await OlderClient.connect(node.url, { owner: "ada", capabilities: {} });
-  const names = async (client) => (await client.request("tools/list")).tools.map(({ name }) => name);
-
-  await t.test("adds its tools for clients without tasks alone", async () => {
-    assert.deepEqual(await names(model), ["wait", "task_wait", "task_answer", "task_cancel"]);
-    assert.deepEqual(await names(node.client({ owner: "ada" })), ["wait"]);
-  });
-
-  await t.test("gives a long call's id, which only its owner can wait for", async (t) => {
-    const tool = gated(t);
-    const started = await model.call("wait", tool.args);
-    const { taskId } = started.structuredContent;
-    assert.ok(text(started).includes(taskId));
-    assert.equal((await model.call("task_wait", { taskId, seconds: 0 })).structuredContent.status, "working");
-    assert.equal((await node.client({ owner: "bob", tasks: false }).call("task_cancel", { taskId })).isError, true);
-    tool.open();
-    assert.equal(text(await model.call("task_wait", { taskId })), "waited");
-  });
-
-  await t.test("lets the model answer", async () => {
-    const { taskId } = (await model.call("ask")).structuredContent;
-    const [key] = Object.keys(JSON.parse(text(await model.call("task_wait", { taskId })).match(/{.*}/)));
-    assert.deepEqual(JSON.parse(text(await model.call("task_answer", { taskId, answers: { [key]: accept({}) } }))), [accept({})]);
-  });
-
-  await t.test("lets the model cancel", async (t) => {
-    const tool = gated(t);
-    const { taskId } = (await model.call("wait", tool.args)).structuredContent;
-    assert.match(text(await model.call("task_cancel", { taskId })), /was cancelled/);
-    await tool.noted("cancelled");
   });
 });

@@ -65,10 +65,10 @@ test("a killed node's tasks are settled by a node of its service alone", async (
   await assertSettled((await gateway(t, options)).client(), tasks, /node/);
 });
 
-test("a rerun is given the answers that an older upstream already had", async (t) => {
-  const node = await gateway(t, { upstream: fixture("--revision", "2025-11-25"), flags: [...ALWAYS, "--repeatable", "ask"] });
+test("a read-only rerun is given the answers that an older upstream already had", async (t) => {
+  const node = await gateway(t, { upstream: fixture("--revision", "2025-11-25"), flags: ALWAYS });
   const [client, tool] = [node.client(), gated(t)];
-  const id = await client.start("ask", { ...tool.args, questions: ["One?", "Two?"] });
+  const id = await client.start("read_ask", { ...tool.args, questions: ["One?", "Two?"] });
   await client.answer(id, accept({ name: "one" }));
   await client.reach(id, "input_required");
   await assert.rejects(node.client({ tasks: false }).call("crash"));
@@ -83,7 +83,7 @@ test("parked tasks outlive every node, and a rejected continuation starts over o
   const first = await gateway(t, options);
   const [safe, unsafe] = [gated(t), gated(t)];
   const answers = [accept({ name: "one" }), accept({ name: "two" })];
-  for (const [name, tool] of [["safe_ask", safe], ["ask", unsafe]]) {
+  for (const [name, tool] of [["read_ask", safe], ["ask", unsafe]]) {
     tool.open();
     tool.id = await first.client().start(name, { ...tool.args, questions: ["Same?", "Same?"] });
     await first.client().answer(tool.id, answers[0]);
@@ -97,6 +97,30 @@ test("parked tasks outlive every node, and a rejected continuation starts over o
   const { error } = await client.reach(unsafe.id, "failed");
   assert.match(error.message, /Invalid or expired requestState.*not safe to repeat.*shared requestState key/);
   assert.deepEqual([safe.journal(), unsafe.journal()], [["start", "start"], ["start"]]);
+});
+
+test("a call that starts over asks again, since an old approval may now cover something else", async (t) => {
+  const options = { db: testSchema(t), upstream: fixture(), flags: ALWAYS };
+  const first = await gateway(t, options);
+  const id = await first.client().start("safe_ask", { questions: ["Empty the trash?"] });
+  await first.client().reach(id, "input_required");
+  await first.child.stop("SIGKILL");
+
+  const client = (await gateway(t, options)).client();
+  const before = await client.answer(id, accept({ name: "old" }));
+  const after = await client.answer(id, accept({ name: "new" }));
+  assert.notEqual(after.key, before.key);
+  assert.deepEqual(JSON.parse(text(await client.result(id))), [accept({ name: "new" })]);
+});
+
+test("a tool whose hints are distrusted is not run again", async (t) => {
+  const node = await gateway(t, { upstream: fixture(), flags: [...ALWAYS, "--not-repeatable", "read_wait"] });
+  const tool = gated(t);
+  const id = await node.client().start("read_wait", tool.args);
+  await tool.noted("start");
+  await assert.rejects(node.client({ tasks: false }).call("crash"));
+  assert.match((await node.client().reach(id, "failed")).error.message, /not safe to repeat/);
+  assert.deepEqual(tool.journal(), ["start"]);
 });
 
 test("a shutdown lets tools finish, takes no more, and hands over what is left", async (t) => {

@@ -84,7 +84,13 @@ fn find<'a>(key: &str, options: &[&'a Arg]) -> Result<&'a Arg> {
 fn items(value: &toml::Spanned<DeValue>, option: &Arg) -> Result<Vec<(usize, String)>> {
     let repeatable = matches!(option.get_action(), ArgAction::Append);
     let named = option.get_value_names().is_some_and(|names| names[0].contains(['=', ':']));
-    let item = |value: &toml::Spanned<DeValue>| Ok((value.span().start, scalar(value.get_ref())?));
+    let item = |value: &toml::Spanned<DeValue>| {
+        let text = match value.get_ref() {
+            DeValue::Table(settings) if option.get_id() == "tool" => tool_words(settings)?,
+            other => scalar(other)?,
+        };
+        Ok((value.span().start, text))
+    };
     match value.get_ref() {
         DeValue::Array(values) if repeatable => values.iter().map(item).collect(),
         DeValue::Table(entries) if repeatable && named => {
@@ -99,6 +105,16 @@ fn items(value: &toml::Spanned<DeValue>, option: &Arg) -> Result<Vec<(usize, Str
         }
         _ => Ok(vec![item(value)?]),
     }
+}
+
+/// A `[tool.NAME]` table as `--tool` takes it: words without spaces, each a key, `=` and a value.
+fn tool_words(settings: &DeTable) -> Result<String> {
+    let word = |(key, value): (&str, &DeValue)| match value {
+        DeValue::Table(_) => bail!(r#"put a tool's name in quotes if it has a dot: [tool."a.b"]"#),
+        _ => Ok(format!("{key}={}", scalar(value)?).replace(' ', "")),
+    };
+    let words = settings.iter().map(|(key, value)| word((key.get_ref(), value.get_ref())));
+    Ok(words.collect::<Result<Vec<_>>>()?.join(" "))
 }
 
 fn scalar(value: &DeValue) -> Result<String> {

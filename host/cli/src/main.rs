@@ -14,6 +14,7 @@ mod stderr;
 mod tasks;
 mod telemetry;
 mod terminal;
+mod tool_settings;
 mod values;
 
 use std::io::{self, Write};

@@ -16,6 +16,7 @@ use mcp_durable::cache::Policy;
 use mcp_durable_gateway::TaskMode;
 use url::Url;
 
+use super::tool_settings::{self, ToolSettings};
 use super::values::{self, Secret};
 
 /// Every command takes these.
@@ -156,18 +157,24 @@ pub struct TaskOptions {
     /// When a call becomes a task: auto, always, required or never [default: auto]
     #[arg(long, value_name = "MODE")]
     pub task_mode: Option<TaskMode>,
-    /// The mode for one tool; repeatable
-    #[arg(long, value_name = "NAME=MODE", value_delimiter = ',', value_parser = values::pair::<TaskMode>)]
-    pub tool: Vec<(String, TaskMode)>,
+    /// The mode for one tool, or settings such as "always ttl=3d"; repeatable
+    #[arg(long, value_name = "NAME=MODE", value_delimiter = ',', value_parser = tool_settings::parse)]
+    pub tool: Vec<(String, ToolSettings)>,
     /// How long `auto` waits before a call becomes a task [default: 500ms]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub task_after: Option<Duration>,
-    /// Give clients with no task support tools that wait for, answer and cancel long calls
+    /// Give clients with no task support tools that list, wait for and cancel long calls
     #[arg(long)]
     pub task_tools: bool,
+    /// With --task-tools, let the model fill in forms when the client cannot show them
+    #[arg(long)]
+    pub model_answers: bool,
     /// A tool that is safe to run again after a crash; repeatable
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = values::trimmed)]
     pub repeatable: Vec<String>,
+    /// A tool that is never run again, whatever its hints say; repeatable
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = values::trimmed)]
+    pub not_repeatable: Vec<String>,
     /// How long a task may stay unfinished, or `unlimited` [default: 24h]
     #[arg(long, value_name = "DURATION", value_parser = values::ttl)]
     pub ttl: Option<Ttl>,
@@ -203,7 +210,7 @@ pub struct NodeOptions {
     /// How long a node may be silent before it counts as dead [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = values::milliseconds)]
     pub lease: Option<u64>,
-    /// How long a shutdown lets running tools finish [default: 25s]
+    /// The longest that a shutdown waits for running tools [default: no limit]
     #[arg(long, value_name = "DURATION", value_parser = values::duration)]
     pub grace: Option<Duration>,
 }

@@ -39,6 +39,6 @@ mod transport;
 mod upstream;
 mod wire;
 
-pub use self::options::{InProcess, Options, TaskMode, Upstream};
+pub use self::options::{InProcess, Options, TaskMode, ToolOptions, Upstream};
 pub use self::probe::Probe;
 pub use self::server::{Error, Server, probe};

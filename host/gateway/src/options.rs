@@ -64,33 +64,65 @@ impl FromStr for TaskMode {
     }
 }
 
+/// What one tool has in place of the gateway's options.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct ToolOptions {
+    /// How long its tasks may stay unfinished.
+    pub ttl: Option<mcp_durable::Ttl>,
+    /// How long its finished tasks are kept.
+    pub keep: Option<Duration>,
+    /// The most of its calls that run at once, over all nodes of the service.
+    pub concurrency: Option<u32>,
+}
+
 /// A gateway's options. Start from [`Options::new`], then set fields.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
     /// The server behind the gateway.
     pub upstream: Upstream,
-    /// The service. By default, the upstream's name plus a digest of its command or URL.
+    /// The service. By default, the upstream's name plus a digest of its set-up: the command,
+    /// folder and `upstream_env`, or the URL and headers.
     pub service: Option<String>,
+    /// Whether the environment that a command inherits is part of its set-up too, as it is for a
+    /// desktop client's entry. False.
+    pub environment_is_setup: bool,
+    /// The audience of clients' tokens. An owner reaches a task only through a gateway with the
+    /// same audience, and the same upstream name or `service`.
+    pub audience: Option<String>,
     /// The mode of tools that `tool_modes` does not name. `Auto`.
     pub task_mode: TaskMode,
     /// The modes of single tools.
     pub tool_modes: BTreeMap<String, TaskMode>,
     /// How long `Auto` waits for a tool before its call becomes a task. 500 ms.
     pub task_after: Duration,
-    /// Tools that are safe to repeat, besides those that declare `readOnlyHint` or
-    /// `idempotentHint`.
+    /// The other options of single tools.
+    pub tools: BTreeMap<String, ToolOptions>,
+    /// Tools that are safe to run again at any time, whatever their hints say.
     pub repeatable: BTreeSet<String>,
+    /// Tools that are never run again, whatever their hints or `repeatable` say.
+    pub not_repeatable: BTreeSet<String>,
+    /// The most tool calls that run at once, over all nodes of the service. No limit.
+    pub concurrency: Option<u32>,
+    /// The most tool calls that run at once on this node. 10,000.
+    pub max_running: u32,
+    /// Whether this node runs tasks. If not, it only stores and serves them. True.
+    pub runs_tasks: bool,
+    /// Tells the upstream whose request it is serving. False.
+    pub pass_owner: bool,
     /// Gives each concurrent call its own upstream process. False.
     pub isolate: bool,
     /// The most upstream processes that `isolate` runs at once. 64.
     pub max_processes: usize,
-    /// Gives clients with no task support a task id for a long call, and tools that wait for,
-    /// answer and cancel it. False.
+    /// Gives clients with no task support a task id for a long call, and tools that list, wait
+    /// for and cancel tasks. False.
     pub task_tools: bool,
+    /// With `task_tools`, lets the model fill in forms that its client cannot show. False.
+    pub model_answers: bool,
     /// How long the upstream may take to start and introduce itself. 60 seconds.
     pub start_timeout: Duration,
-    /// How long a shutdown lets running tools finish. 25 seconds.
+    /// The longest that a shutdown waits for running tools. No limit.
     pub grace: Duration,
     /// Whether `DATABASE_URL`, `PG*` and the OTLP exporter's headers are the gateway's own, and so
     /// are kept out of the upstream's environment. True.
@@ -132,15 +164,24 @@ impl Options {
         Self {
             upstream,
             service: None,
+            environment_is_setup: false,
+            audience: None,
             task_mode: TaskMode::Auto,
             tool_modes: BTreeMap::new(),
             task_after: Duration::from_millis(500),
+            tools: BTreeMap::new(),
             repeatable: BTreeSet::new(),
+            not_repeatable: BTreeSet::new(),
+            concurrency: None,
+            max_running: 10_000,
+            runs_tasks: true,
+            pass_owner: false,
             isolate: false,
             max_processes: 64,
             task_tools: false,
+            model_answers: false,
             start_timeout: Duration::from_secs(60),
-            grace: Duration::from_secs(25),
+            grace: Duration::MAX,
             hide_standard_env: true,
             upstream_stderr: None,
             hidden_env: BTreeSet::new(),

@@ -1,5 +1,6 @@
 //! One node: builds the gateway's parts, and stops them in order.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,6 +23,9 @@ use mcp_durable::{Builder, Store};
 
 /// How long a shutdown waits for the database. After that the node's lease settles its tasks.
 const HANDOVER: Duration = Duration::from_secs(5);
+
+/// How long a shutdown waits for tasks that another node could run, in case they are nearly done.
+const LINGER: Duration = Duration::from_secs(10);
 
 /// Why a gateway could not start or serve.
 #[derive(Debug, thiserror::Error)]
@@ -50,6 +54,7 @@ pub async fn probe(options: &Options) -> Result<Probe, Error> {
 #[derive(Clone)]
 pub struct Server {
     edge: Arc<Edge>,
+    runner: Arc<Runner>,
     store: Store,
     upstream: Arc<Supervisor>,
     probe: Arc<Probe>,
@@ -62,7 +67,10 @@ impl Server {
     pub async fn start(options: Options, store: Builder) -> Result<Self, Error> {
         let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
         let probe = Probe::new(&upstream, &options);
-        for tool in options.tool_modes.keys().chain(&options.repeatable) {
+        let named = options.tool_modes.keys().chain(options.tools.keys());
+        for tool in
+            named.chain(&options.repeatable).chain(&options.not_repeatable).collect::<BTreeSet<_>>()
+        {
             if !probe.tools.contains(tool) {
                 tracing::warn!(
                     "an option names the tool {tool:?}, which the upstream does not list"
@@ -88,14 +96,23 @@ impl Server {
         let shutdown = Shutdown::default();
         let handles = Handles::new(&store, &probe);
         let tools = Arc::new(Tools::new(options, upstream.clone()));
-        let runner = Runner::start(store.clone(), upstream.clone(), tools.clone(), &shutdown);
+        let runner =
+            Runner::start(options, store.clone(), upstream.clone(), tools.clone(), &shutdown);
         let relay = Relay::new(upstream.clone(), handles.clone(), options.cache.clone());
         let dispatcher =
-            Dispatcher::new(&store, &upstream, &handles, tools, relay, runner, &shutdown);
+            Dispatcher::new(&store, &upstream, &handles, tools, relay, runner.clone(), &shutdown);
         let limits =
             Limits { request_bytes: options.max_request_bytes, json_depth: options.max_json_depth };
         let edge = Arc::new(Edge::new(dispatcher, &store, &upstream, handles, limits, &shutdown));
-        Self { edge, store, upstream, probe: Arc::new(probe), shutdown, grace: options.grace }
+        Self {
+            edge,
+            runner,
+            store,
+            upstream,
+            probe: Arc::new(probe),
+            shutdown,
+            grace: options.grace,
+        }
     }
 
     /// The node's store.
@@ -121,16 +138,42 @@ impl Server {
         Ok(())
     }
 
-    /// Stops taking work, lets running tools finish for the grace period or until `hurry` ends,
-    /// hands the rest over, closes the store and stops the upstream.
+    /// Resolves when this node runs no task. It hands nothing over.
+    pub async fn finish_work(&self) {
+        self.runner.idle().await;
+    }
+
+    /// Turns unready and starts no more tasks, but keeps answering until the tools that cannot be
+    /// repeated have ended. Then it hands the rest over, closes the store and stops the upstream.
+    /// The grace period, or the end of `hurry`, cuts the wait short.
     pub async fn shutdown(&self, hurry: impl Future<Output = ()>) {
-        let Shutdown { tracker, draining, stopping } = &self.shutdown;
+        let Shutdown { leaving, draining, stopping, unmovable, tracker } = &self.shutdown;
+        leaving.cancel();
         draining.cancel();
+        unmovable.close();
         tracker.close();
+        if !unmovable.is_empty() {
+            tracing::info!(calls = unmovable.len(), "waiting for calls that cannot be repeated");
+        }
+        let finishing = async {
+            _ = timeout(LINGER, self.runner.idle()).await;
+            unmovable.wait().await;
+            draining.cancel();
+            tracker.wait().await;
+            // One of the last requests may have become a task.
+            unmovable.wait().await;
+        };
         tokio::select! {
-            _ = timeout(self.grace, tracker.wait()) => {}
+            _ = timeout(self.grace, finishing) => {}
             () = hurry => {}
         }
+        if !unmovable.is_empty() {
+            tracing::warn!(
+                calls = unmovable.len(),
+                "the wait was cut short, so running calls fail"
+            );
+        }
+        draining.cancel();
         stopping.cancel();
         match timeout(HANDOVER, self.store.close()).await {
             Ok(Ok(())) => {}

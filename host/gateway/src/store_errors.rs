@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::wire::RpcError;
-use mcp_durable::ErrorKind;
+use crate::wire::{Json, RpcError};
 use mcp_durable::handles::HandleError;
+use mcp_durable::mcp;
 
 /// Repeats an operation of the store for as long as the database is away.
 pub async fn persist<T, F: Future<Output = mcp_durable::Result<T>>>(
@@ -21,21 +21,20 @@ pub async fn persist<T, F: Future<Output = mcp_durable::Result<T>>>(
 /// The pause before the store is tried again.
 pub const RETRY: Duration = Duration::from_millis(250);
 
+impl From<mcp::RpcError> for RpcError {
+    fn from(error: mcp::RpcError) -> Self {
+        Self::relayed(&Json::raw(error.to_json()))
+    }
+}
+
+/// What the database said goes to the log, and never to the client.
 impl From<mcp_durable::Error> for RpcError {
     fn from(error: mcp_durable::Error) -> Self {
-        use ErrorKind::{Closed, Conflict, Invalid, Limit, NotFound};
-        match error.kind() {
-            NotFound | Invalid | Limit | Conflict => Self::invalid_params(error.to_string()),
-            kind if kind == Closed || error.is_retryable() => Self::retryable(error.to_string()),
-            _ => Self::internal(error.to_string()),
-        }
+        mcp::store_error(&error).into()
     }
 }
 
 /// The error for a parameter whose handle does not read.
 pub fn bad_handle(parameter: &str, error: HandleError) -> RpcError {
-    match error {
-        HandleError::Store(error) => error.into(),
-        error => RpcError::invalid_params(format!("invalid {parameter}: {error}")),
-    }
+    mcp::handle_error(parameter, error).into()
 }

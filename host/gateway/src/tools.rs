@@ -6,20 +6,27 @@ use std::time::{Duration, Instant};
 
 use tracing::Span;
 
-use crate::options::{Options, TaskMode};
+use crate::options::{Options, TaskMode, ToolOptions};
 use crate::telemetry;
 use crate::upstream::{self, Supervisor};
 use crate::wire::Outcome;
+use mcp_durable::mcp::{RepeatSetting, Safety};
 
 pub struct Tools {
     upstream: Arc<Supervisor>,
     default_mode: TaskMode,
     modes: BTreeMap<String, TaskMode>,
+    options: BTreeMap<String, ToolOptions>,
+    /// Whether a limit over all nodes covers every tool.
+    all_limited: bool,
     repeatable: BTreeSet<String>,
+    not_repeatable: BTreeSet<String>,
     /// How long a call in `auto` mode runs before it becomes a task.
     pub task_after: Duration,
     /// Whether the gateway adds `task_wait` and its companions.
     pub has_task_tools: bool,
+    /// Whether the model may fill in forms that its client cannot show.
+    pub model_answers: bool,
 }
 
 impl Tools {
@@ -28,9 +35,13 @@ impl Tools {
             upstream,
             default_mode: options.task_mode,
             modes: options.tool_modes.clone(),
+            options: options.tools.clone(),
+            all_limited: options.concurrency.is_some(),
             repeatable: options.repeatable.clone(),
+            not_repeatable: options.not_repeatable.clone(),
             task_after: options.task_after,
             has_task_tools: options.task_tools,
+            model_answers: options.model_answers,
         }
     }
 
@@ -38,11 +49,29 @@ impl Tools {
         self.modes.get(tool).copied().unwrap_or(self.default_mode)
     }
 
-    pub fn is_repeatable(&self, call: &upstream::Request) -> bool {
-        call.tool().is_some_and(|tool| {
-            self.repeatable.contains(&*tool)
-                || self.upstream.catalog().find(&tool).is_some_and(|tool| tool.repeatable)
-        })
+    pub fn options(&self, tool: &str) -> ToolOptions {
+        self.options.get(tool).copied().unwrap_or_default()
+    }
+
+    /// Whether a limit over all nodes covers the tool.
+    pub fn is_limited(&self, tool: &str) -> bool {
+        self.all_limited || self.options(tool).concurrency.is_some()
+    }
+
+    /// When a call may start over, by the hints that the upstream last listed.
+    pub fn safety(&self, call: &upstream::Request) -> Safety {
+        let Some(name) = call.tool() else { return Safety::Never };
+        let setting = if self.not_repeatable.contains(&*name) {
+            RepeatSetting::NotRepeatable
+        } else if self.repeatable.contains(&*name) {
+            RepeatSetting::Repeatable
+        } else {
+            RepeatSetting::ByHints
+        };
+        let tool = self.upstream.catalog().find(&name);
+        let (read_only, idempotent) =
+            tool.map_or((false, false), |it| (it.read_only, it.idempotent));
+        Safety::of(read_only, idempotent, setting)
     }
 
     /// Records how a tool did. Names that clients make up get no series of their own.

@@ -13,6 +13,7 @@ use mcp_durable_gateway::{Options, Upstream, demo, telemetry};
 use crate::database::{self, Database};
 use crate::layers::{self, Layers};
 use crate::options::ServeOptions;
+use crate::tool_settings;
 
 impl ServeOptions {
     /// None when no upstream is named.
@@ -45,9 +46,12 @@ impl ServeOptions {
         options.hide_standard_env = !layers.is_stdio();
         options.isolate = given.isolate;
         options.service = node.service.clone();
-        options.tool_modes = tasks.tool.iter().cloned().collect();
         options.repeatable = tasks.repeatable.iter().cloned().collect();
+        options.not_repeatable = tasks.not_repeatable.iter().cloned().collect();
+        tool_settings::apply(&tasks.tool, &mut options)?;
         options.task_tools = tasks.task_tools;
+        options.model_answers = tasks.model_answers;
+        ensure!(tasks.task_tools || !tasks.model_answers, "--model-answers needs --task-tools");
         set(&mut options.start_timeout, given.start_timeout);
         set(&mut options.task_mode, tasks.task_mode);
         set(&mut options.task_after, tasks.task_after);

@@ -100,6 +100,7 @@ impl OlderClients {
         let unknown =
             || RpcError::invalid_request("the response answers no request of this server");
         let (task, key) = id.split_once(' ').ok_or_else(unknown)?;
+        let task = task.split_once('/').map_or(task, |(task, _)| task);
         let response = outcome.unwrap_or_else(|error| runner::refusal(&error));
         Ok(self.store.answer(owner, task, vec![Answer::new(key, response.text())]).await?)
     }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::request::Asker;
+use crate::request::{Asker, Asking};
 use crate::wire::protocol::{self, OLDER};
 use crate::wire::{Json, Object, RpcError, message};
 use mcp_durable::Question;
@@ -48,14 +48,19 @@ impl Session {
 
 impl Asker for Session {
     /// A task's question as a request. Its id names both, so that any node can store the response.
-    fn message(&self, task: &str, question: &Question) -> String {
-        let id = Json::from(format!("{task} {}", question.key).as_str());
+    fn ask(&self, task: &str, question: &Question) -> Asking {
+        // A question may be asked again, by any node, and a session must never see an id twice.
+        let unique = RandomState::new().hash_one(SystemTime::now());
+        let id = Json::from(format!("{task}/{unique:x} {}", question.key).as_str());
         let request = Json::raw(question.request.clone()).object().unwrap_or_default();
         let mut params = request.object("params").unwrap_or_default();
         if params.has("url") && !params.has("elicitationId") {
             params.set("elicitationId", id.clone());
         }
-        message::request(&id, &request.string("method").unwrap_or_default(), &params)
+        let message = message::request(&id, &request.string("method").unwrap_or_default(), &params);
+        let withdrawal =
+            message::notification("notifications/cancelled", &Object::new().with("requestId", id));
+        Asking { message, withdrawal }
     }
 }
 

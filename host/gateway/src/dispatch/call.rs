@@ -1,26 +1,27 @@
 //! `tools/call`, `prompts/get` and `resources/read`: the requests that can ask questions, and so
-//! may need a task. A tool call may also become one because it takes long.
+//! may need a task. A tool call may also become one because it takes long, or must wait its turn.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio_util::task::TaskTracker;
-
-use super::follow::{Follower, Unannounced};
+use super::follow::{self, Follower};
 use super::state::State;
+use super::unannounced::Unannounced;
 use super::{task_tools, tasks};
 use crate::handles::Handles;
 use crate::options::TaskMode;
 use crate::relay;
 use crate::request::{Outlet, Request};
-use crate::runner::{Head, Runner};
+use crate::runner::{Head, Place, Runner, Terms};
+use crate::shutdown::Shutdown;
 use crate::tools::Tools;
 use crate::upstream::{Event, Supervisor};
-use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use mcp_durable::{Status, Store, Task};
+use crate::wire::protocol::{self, IDEMPOTENCY_KEY};
+use crate::wire::{Json, Object, Outcome, RpcError};
+use mcp_durable::{Status, Store, Task, mcp};
 
-/// How long a tool is kept waiting for a client that has no task to come back to.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+/// How long a request on a node that is leaving waits for some node to take its task.
+const UNATTENDED: Duration = Duration::from_secs(25);
 
 /// How a client can be told of a task.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,24 +32,13 @@ enum Offer {
     None,
 }
 
-struct Calling<'a> {
-    calls: &'a Calls,
-    request: &'a mut Request,
-    outlet: &'a Outlet,
-    offer: Offer,
-    /// The client's own capabilities, if the upstream is told of more.
-    declared: Option<Object>,
-    /// The last progress value that the client was sent.
-    progress: f64,
-}
-
 pub struct Calls {
     pub store: Store,
     pub upstream: Arc<Supervisor>,
     pub handles: Handles,
     pub tools: Arc<Tools>,
     pub runner: Arc<Runner>,
-    pub tracker: TaskTracker,
+    pub shutdown: Shutdown,
 }
 
 impl Calls {
@@ -61,71 +51,104 @@ impl Calls {
             TaskMode::Never => Offer::None,
             _ if request.has_tasks => Offer::Extension,
             _ if self.tools.has_task_tools => Offer::TaskTools,
-            TaskMode::Required => return Err(protocol::tasks_required()),
+            TaskMode::Required => return Err(mcp::tasks_required().into()),
             _ => Offer::None,
         };
-        let stores_first = offer != Offer::None && mode != TaskMode::Auto;
-
-        let mut calling =
-            Calling { calls: self, request, outlet, offer, declared: None, progress: 0.0 };
-        if offer == Offer::TaskTools {
-            calling.declared = Some(task_tools::declare_questions(&mut calling.request.call));
-        }
-        let call = &mut calling.request.call;
+        let call = &mut request.call;
+        let key = call.meta.get(IDEMPOTENCY_KEY).filter(|_| mode != TaskMode::Never);
+        let malformed = || RpcError::invalid_params(format!("{IDEMPOTENCY_KEY} must be a string"));
+        let key = key.map(|it| it.string().map(String::from).ok_or_else(malformed)).transpose()?;
+        let declared = (offer == Offer::TaskTools && self.tools.model_answers)
+            .then(|| task_tools::declare_forms(call));
         call.wants_progress |= offer != Offer::None;
         if call.params.count("inputResponses") > 0 {
             tasks::answers(call.params.get("inputResponses"))?;
         }
-        let mut waiting = None;
-        if call.params.has("requestState") {
-            match Box::pin(State::open(&self.handles, calling.request)).await? {
-                State::Upstream(state) => calling.request.call.params.set("requestState", state),
-                State::Task(task) => waiting = Some(task),
-            }
-        } else {
-            call.params.remove("requestState");
-        }
 
-        match waiting {
-            Some(task) => Box::pin(calling.answer(task)).await,
-            None if stores_first && offer == Offer::Extension => {
-                Ok(tasks::created(&calling.store(None).await?))
-            }
-            None if stores_first => Box::pin(calling.store_and_follow(None)).await,
-            None => Box::pin(calling.direct()).await,
+        let mut calling =
+            Calling { calls: self, request, outlet, mode, offer, key, declared, progress: 0.0 };
+        if calling.request.call.params.has("requestState") {
+            return Box::pin(calling.go_on()).await;
         }
+        calling.request.call.params.remove("requestState");
+        calling.start().await
     }
 }
 
+struct Calling<'a> {
+    calls: &'a Calls,
+    request: &'a mut Request,
+    outlet: &'a Outlet,
+    mode: TaskMode,
+    offer: Offer,
+    /// The client's idempotency key.
+    key: Option<String>,
+    /// The client's own capabilities, if the upstream is told of more.
+    declared: Option<Object>,
+    /// The last progress value that the client was sent.
+    progress: f64,
+}
+
 impl Calling<'_> {
-    /// Makes a task of the call, which may have begun.
-    async fn store(&self, head: Option<Box<Head>>) -> Result<Task, RpcError> {
-        let (task, worker) = self.calls.runner.create(self.request).await?;
-        let abandonable = self.offer == Offer::None && self.request.asker.is_none();
-        self.calls.runner.begin(
-            worker,
-            &self.request.call,
-            head,
-            abandonable.then_some(ANSWER_TIMEOUT),
-        );
+    /// Serves a retry, which brings the `requestState` of an earlier round.
+    async fn go_on(&mut self) -> Outcome {
+        match State::open(&self.calls.handles, self.request).await? {
+            State::Upstream(state) => {
+                self.request.call.params.set("requestState", state);
+                self.start().await
+            }
+            State::Task(task) => {
+                tasks::store_responses(&self.calls.store, self.request, &task).await?;
+                self.follow(task).await
+            }
+        }
+    }
+
+    /// Sends the call on at once if it may go unstored, and otherwise stores it first.
+    async fn start(&mut self) -> Outcome {
+        let runner = &self.calls.runner;
+        let is_task_already = self.offer != Offer::None
+            && (self.mode != TaskMode::Auto || !runner.takes_work())
+            || self.key.is_some();
+        if !is_task_already && let Some(place) = runner.place_for(&self.request.call) {
+            return Box::pin(self.relay(place)).await;
+        }
+        let task = self.store(None).await?;
+        if self.offer == Offer::Extension && self.mode != TaskMode::Auto {
+            return Ok(tasks::created(&task));
+        }
+        Box::pin(self.follow(task.id)).await
+    }
+
+    /// Makes a task of the call. If the call has begun, the task takes it out of `head`.
+    async fn store(&self, head: Option<&mut Option<Box<Head>>>) -> Result<Task, RpcError> {
+        let hidden = self.offer == Offer::None && self.key.is_none();
+        let terms = Terms {
+            hidden,
+            may_be_abandoned: hidden && self.request.asker.is_none(),
+            idempotency_key: self.key.clone(),
+        };
+        let (task, stored) = self.calls.runner.store(self.request, terms, head.is_some()).await?;
+        if let Some(stored) = stored {
+            self.calls.runner.begin(stored, &self.request.call, head.and_then(Option::take));
+        }
         Ok(task)
     }
 
     /// Relays the call for as long as it needs no task.
-    async fn direct(&mut self) -> Outcome {
-        let calls = self.calls;
-        let mut head = Head::new(calls.upstream.call(self.request.call.clone()));
-        let mut slow = std::pin::pin!(tokio::time::sleep(calls.tools.task_after));
+    async fn relay(&mut self, place: Place) -> Outcome {
+        let Calls { upstream, tools, shutdown, .. } = self.calls;
+        let _unmovable = shutdown.hold();
+        let mut running = Some(Head::new(upstream.call(self.request.call.clone()), place));
+        let mut slow = std::pin::pin!(tokio::time::sleep(tools.task_after));
         let mut may_convert = self.offer != Offer::None;
-        let outcome = loop {
+        loop {
+            let head = running.as_mut().expect("the loop ends when a task takes the call");
             let event = tokio::select! {
                 biased;
                 event = head.call.next() => event,
-                () = &mut slow, if may_convert => match calls.runner.create(self.request).await {
-                    Ok((task, worker)) => {
-                        calls.runner.begin(worker, &self.request.call, Some(head), None);
-                        return Ok(self.announce(&task));
-                    }
+                () = &mut slow, if may_convert => match self.store(Some(&mut running)).await {
+                    Ok(task) => return Ok(self.announce(&task)),
                     Err(error) => {
                         tracing::warn!("a call goes on without a task: {error}");
                         may_convert = false;
@@ -133,27 +156,24 @@ impl Calling<'_> {
                     }
                 },
             };
-            match event {
+            let outcome = match event {
                 Event::Reply(Ok(result)) if protocol::is_interim(&result) => {
-                    let questions = result.object("inputRequests").unwrap_or_default();
-                    let native = questions.members().all(|(_, it)| self.can_answer(it));
-                    if self.request.asker.is_none() && (native || self.offer != Offer::TaskTools) {
+                    if self.can_pass_on(&result) {
                         return self.seal(result).await;
                     }
-                    return self.asked(head, Event::Reply(Ok(result)), native).await;
+                    head.event = Some(Event::Reply(Ok(result)));
+                    break;
                 }
-                Event::Reply(outcome) => break outcome,
+                Event::Reply(outcome) => outcome,
                 Event::Question(mut question) => {
-                    match protocol::check_answerable(
-                        &question.request,
-                        &self.request.call.capabilities(),
-                    ) {
-                        Ok(()) => {
-                            let native = self.can_answer(&question.request);
-                            return self.asked(head, Event::Question(question), native).await;
-                        }
-                        Err(error) => question.refuse(error),
+                    let capabilities = self.request.call.capabilities().text();
+                    if let Err(error) = mcp::check_question(question.request.text(), &capabilities)
+                    {
+                        question.refuse(error);
+                        continue;
                     }
+                    head.event = Some(Event::Question(question));
+                    break;
                 }
                 event => {
                     if let Event::Progress(params) = &event {
@@ -161,102 +181,99 @@ impl Calling<'_> {
                             params.get("progress").and_then(Json::decode).unwrap_or(0.0);
                         head.progress = Some(params.clone());
                     }
-                    if let Err(error) = relay::forward(self.request, event, self.outlet).await {
-                        break Err(error);
+                    match relay::forward(self.request, event, self.outlet).await {
+                        Ok(()) => continue,
+                        Err(error) => Err(error),
                     }
                 }
-            }
-        };
-        calls.tools.measure(&self.request.call, head.began, &outcome);
-        outcome
-    }
-
-    fn can_answer(&self, question: &Json) -> bool {
-        let capabilities =
-            self.declared.clone().unwrap_or_else(|| self.request.call.capabilities());
-        protocol::check_answerable(question, &capabilities).is_ok()
-    }
-
-    /// The client cannot take this question in its reply, so store the running call as a task.
-    async fn asked(&mut self, mut head: Box<Head>, event: Event, native: bool) -> Outcome {
-        head.event = Some(event);
+            };
+            tools.measure(&self.request.call, head.began, &outcome);
+            return outcome;
+        }
+        // The client cannot take this question in its reply, so store the running call as a task.
+        let task = self.store(Some(&mut running)).await?;
         if self.offer == Offer::Extension {
-            return Ok(tasks::created(&self.store(Some(head)).await?));
-        } else if native {
-            // A person who can be asked is asked, rather than the model.
-            self.offer = Offer::None;
+            return Ok(tasks::created(&task));
         }
-        self.store_and_follow(Some(head)).await
+        Box::pin(self.follow(task.id)).await
     }
 
-    async fn store_and_follow(&mut self, head: Option<Box<Head>>) -> Outcome {
-        let task = self.store(head).await?;
-        self.follow(Unannounced::new(
-            &self.calls.store,
-            &self.calls.tracker,
-            &self.request.owner,
-            task.id,
-        ))
-        .await
-    }
-
-    /// A retry brings the answers for a call that waits in a task.
-    async fn answer(&mut self, task: String) -> Outcome {
-        let task =
-            Unannounced::new(&self.calls.store, &self.calls.tracker, &self.request.owner, task);
-        let answers = tasks::answers(
-            self.request.call.params.get("inputResponses").or(Some(&protocol::EMPTY)),
-        )?;
-        if !answers.is_empty() {
-            self.calls.store.answer(&self.request.owner, task.id(), answers).await?;
-        }
-        self.follow(task).await
+    /// Whether an `input_required` result can go to the client as it is.
+    fn can_pass_on(&self, interim: &Object) -> bool {
+        let needs_model = |declared: &Object| {
+            let questions = interim.object("inputRequests").unwrap_or_default();
+            questions
+                .members()
+                .any(|(_, it)| mcp::check_question(it.text(), &declared.text()).is_err())
+        };
+        self.request.asker.is_none() && !self.declared.as_ref().is_some_and(needs_model)
     }
 
     /// Replies with the task's end or its questions, or with the task itself if it takes long.
-    async fn follow(&mut self, unannounced: Unannounced) -> Outcome {
-        let (calls, request) = (self.calls, &*self.request);
-        let deadline = (self.offer != Offer::None).then(|| Instant::now() + calls.tools.task_after);
-        let mut follower =
-            Follower::new(&calls.store, request, unannounced.id(), self.outlet, self.progress);
-        let mut task = follower.until_needed(deadline).await?;
-        while task.status == Status::InputRequired && self.offer != Offer::TaskTools {
-            let capabilities = request.call.capabilities();
-            for question in &task.questions {
-                protocol::check_answerable(&Json::raw(question.request.clone()), &capabilities)?;
-            }
-            let Some(asker) = &request.asker else {
-                let state = State::Task(task.id).seal(&calls.handles, request).await?;
-                unannounced.keep();
-                return Ok(Object::new()
-                    .with("resultType", "input_required")
-                    .with("inputRequests", tasks::questions(task.questions))
-                    .with("requestState", state));
-            };
-            follower.ask(&**asker, &task).await;
-            task = follower.until_needed(None).await?;
+    async fn follow(&mut self, id: String) -> Outcome {
+        let (Calls { store, handles, tools, shutdown, .. }, request) = (self.calls, &*self.request);
+        let _unmovable = shutdown.hold();
+        // A client with a key can find the task again, so its request does not take the task along.
+        let unannounced = (self.key.is_none())
+            .then(|| Unannounced::new(store, &shutdown.tracker, &request.owner, id.clone()));
+        let keep = || unannounced.into_iter().for_each(Unannounced::keep);
+
+        let mut follower = Follower::new(store, request, &id, self.outlet);
+        follower.progress = self.progress;
+        if let Some(declared) = &self.declared {
+            follower.capabilities = declared.clone();
         }
+        let wait = (self.offer != Offer::None).then_some(tools.task_after);
+        let task = tokio::select! {
+            task = follower.follow(wait) => task?,
+            () = shutdown.leaving.cancelled(), if wait.is_some() => store.get(&request.owner, &id).await?,
+            error = self.unattended(&id), if wait.is_none() => return Err(error),
+        };
         if task.status.is_terminal() {
-            return super::follow::outcome(task);
+            return follow::outcome(task);
         }
-        unannounced.keep();
+        if task.status == Status::InputRequired && self.offer != Offer::Extension {
+            if let Some(interim) = follower.interim(&task) {
+                let state = State::Task(task.id).seal(handles, request).await?;
+                keep();
+                return Ok(interim.with("requestState", state));
+            } else if self.declared.is_none() {
+                task.questions.iter().try_for_each(|it| follower.check(it))?;
+            }
+        }
+        keep();
         Ok(self.announce(&task))
+    }
+
+    /// Resolves if this node is leaving and no node takes the task. Without this, a request could
+    /// keep the last node from ever stopping.
+    async fn unattended(&self, id: &str) -> RpcError {
+        self.calls.shutdown.leaving.cancelled().await;
+        loop {
+            tokio::time::sleep(UNATTENDED).await;
+            let Ok(detail) = self.calls.store.operator().show(id).await else { continue };
+            if detail.node.is_some() {
+                continue;
+            }
+            let has_begun = detail.continuation.is_some() || detail.reruns > 0;
+            let cause = "this node is shutting down, and no other has taken the call";
+            return if has_begun { RpcError::internal(cause) } else { RpcError::retryable(cause) };
+        }
     }
 
     fn announce(&self, task: &Task) -> Object {
         if self.offer == Offer::Extension {
             tasks::created(task)
         } else {
-            task_tools::unfinished(task)
+            let capabilities = self.declared.as_ref();
+            task_tools::unfinished(task, capabilities.is_some_and(task_tools::lacks_forms))
         }
     }
 
     async fn seal(&self, mut interim: Object) -> Outcome {
         if let Some(state) = interim.get("requestState").cloned() {
-            interim.set(
-                "requestState",
-                State::Upstream(state).seal(&self.calls.handles, self.request).await?,
-            );
+            let sealed = State::Upstream(state).seal(&self.calls.handles, self.request).await?;
+            interim.set("requestState", sealed);
         }
         Ok(interim)
     }

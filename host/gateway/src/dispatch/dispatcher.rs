@@ -51,7 +51,7 @@ impl Dispatcher {
             handles: handles.clone(),
             tools,
             runner,
-            tracker: shutdown.tracker.clone(),
+            shutdown: shutdown.clone(),
         };
         let (store, upstream) = (store.clone(), upstream.clone());
         Self { store, upstream, relay, calls, task_tools, subscriptions }
@@ -60,7 +60,11 @@ impl Dispatcher {
     /// Answers a request. What comes before its response goes to the outlet.
     ///
     /// The rarer methods are boxed, which keeps every request's future small.
-    pub async fn dispatch(&self, request: Request, outlet: &Outlet) -> Outcome {
+    pub async fn dispatch(&self, mut request: Request, outlet: &Outlet) -> Outcome {
+        // An upstream trusts what it finds under these names, so a client must not set them.
+        for name in [protocol::OWNER, protocol::TASK_ID, protocol::ATTEMPT] {
+            request.call.meta.remove(name);
+        }
         match request.call.method.as_str() {
             "tasks/get" => tasks::get(&self.store, &request).await,
             method if protocol::is_call(method) => self.call(request, outlet).await,
@@ -93,10 +97,10 @@ impl Dispatcher {
     async fn relay(&self, request: Request, outlet: &Outlet) -> Outcome {
         let task_tools = self.task_tools.as_ref().filter(|_| request.call.method == "tools/list");
         let Some(task_tools) = task_tools else { return self.relay.relay(request, outlet).await };
-        let (has_tasks, is_first) = (request.has_tasks, !request.call.params.has("cursor"));
+        let amendment = task_tools.amendment(&request);
         // The list now depends on who asks, so no cache may share it.
         let mut page = self.relay.private_page(request, outlet).await?;
-        task_tools.amend_list(&mut page, has_tasks, is_first);
+        task_tools.amend(&mut page, amendment);
         Ok(page)
     }
 }

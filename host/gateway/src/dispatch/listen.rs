@@ -48,7 +48,7 @@ impl Subscriptions {
             filter.and_then(Json::decode).ok_or_else(malformed)?;
         let filter = filter.and_then(Json::object).ok_or_else(malformed)?;
         if task_ids.is_some() && !request.has_tasks {
-            return Err(protocol::tasks_required());
+            return Err(mcp_durable::mcp::tasks_required().into());
         } else if [&task_ids, &uris].into_iter().flatten().any(|list| list.len() > MAX_SUBJECTS) {
             return Err(RpcError::invalid_params(format!(
                 "a subscription names at most {MAX_SUBJECTS} tasks or resources"

@@ -8,7 +8,8 @@ mod listen;
 mod state;
 mod task_tools;
 mod tasks;
+mod unannounced;
 
 pub use self::dispatcher::Dispatcher;
-pub use self::follow::Unannounced;
 pub use self::listen::{MAX_SUBJECTS, notices};
+pub use self::unannounced::Unannounced;

@@ -1,18 +1,12 @@
 //! The `requestState` that clients get: sealed, good once, for one owner and one request.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::handles::Handles;
 use crate::request::Request;
-use crate::store_errors::bad_handle;
 use crate::wire::{Json, RpcError, protocol};
-use mcp_durable::handles::Terms;
-
-const LIFETIME: Duration = Duration::from_secs(3600);
 
 /// Each level of the arguments is read again, so below this many they count as written.
 const LEVELS: u32 = 8;
@@ -27,15 +21,12 @@ pub enum State {
 
 impl State {
     pub async fn seal(&self, handles: &Handles, request: &Request) -> Result<Json, RpcError> {
-        let terms = Terms::new(LIFETIME).owner(&*request.owner).sealed().single_use();
-        let handle = handles.mint(&kind(request), self, terms).await;
-        Ok(handle.map_err(|error| bad_handle("requestState", error))?.as_str().into())
+        Ok(handles.seal_state(&kind(request), self, &request.owner).await?.as_str().into())
     }
 
     pub async fn open(handles: &Handles, request: &Request) -> Result<Self, RpcError> {
         let handle = request.required("requestState")?;
-        let state = handles.read(&kind(request), &handle, &request.owner).await;
-        state.map_err(|error| bad_handle("requestState", error))
+        handles.open_state(&kind(request), &handle, &request.owner).await
     }
 }
 

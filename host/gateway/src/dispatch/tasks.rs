@@ -4,10 +4,10 @@ use std::borrow::Cow;
 
 use crate::request::Request;
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use mcp_durable::{Answer, Status, Store, Task};
+use mcp_durable::{Answer, Status, Store, Task, mcp};
 
 fn task_id(request: &Request) -> Result<Cow<'_, str>, RpcError> {
-    if request.has_tasks { request.required("taskId") } else { Err(protocol::tasks_required()) }
+    if request.has_tasks { request.required("taskId") } else { Err(mcp::tasks_required().into()) }
 }
 
 pub async fn get(store: &Store, request: &Request) -> Outcome {
@@ -25,6 +25,15 @@ pub async fn update(store: &Store, request: &Request) -> Outcome {
 pub async fn cancel(store: &Store, request: &Request) -> Outcome {
     store.cancel(&request.owner, &task_id(request)?).await?;
     Ok(protocol::complete())
+}
+
+/// Stores the `inputResponses` that a retried call brings for its task, if it has any.
+pub async fn store_responses(store: &Store, request: &Request, task: &str) -> Result<(), RpcError> {
+    let answers = answers(request.call.params.get("inputResponses").or(Some(&protocol::EMPTY)))?;
+    if !answers.is_empty() {
+        store.answer(&request.owner, task, answers).await?;
+    }
+    Ok(())
 }
 
 /// Reads `inputResponses`. A key that is not valid text was never asked, and so is ignored.

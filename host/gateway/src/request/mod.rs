@@ -31,7 +31,14 @@ pub struct Request {
 /// Puts a task's question to a client in a message of its own. The answer may reach any node, whose
 /// client edge stores it in the task.
 pub trait Asker: Send + Sync {
-    fn message(&self, task: &str, question: &Question) -> String;
+    fn ask(&self, task: &str, question: &Question) -> Asking;
+}
+
+/// The messages for one asking of a question.
+pub struct Asking {
+    pub message: String,
+    /// Tells the client that no answer is wanted any more.
+    pub withdrawal: String,
 }
 
 impl Request {

@@ -19,6 +19,11 @@ impl Outlet {
         _ = self.0.send(message).await;
     }
 
+    /// For a message that can be lost, where waiting is not possible.
+    pub fn send_if_room(&self, message: String) {
+        _ = self.0.try_send(message);
+    }
+
     pub async fn notify(&self, method: &str, params: &Object) {
         self.send(message::notification(method, params)).await;
     }

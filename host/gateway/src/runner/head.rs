@@ -2,12 +2,18 @@
 
 use std::time::Instant;
 
+use tokio::sync::OwnedSemaphorePermit;
+
 use crate::upstream::{Call, Event};
 use crate::wire::Object;
+
+/// A call's place among those that the node runs at once. Only tool calls need one.
+pub type Place = Option<OwnedSemaphorePermit>;
 
 /// A call that has begun, with what has been seen of it.
 pub struct Head {
     pub call: Call,
+    pub place: Place,
     pub began: Instant,
     /// The parameters of its latest progress notification.
     pub progress: Option<Object>,
@@ -17,7 +23,7 @@ pub struct Head {
 
 impl Head {
     /// Boxed, since each future that it is passed down to would keep room for it.
-    pub fn new(call: Call) -> Box<Self> {
-        Box::new(Self { call, began: Instant::now(), progress: None, event: None })
+    pub fn new(call: Call, place: Place) -> Box<Self> {
+        Box::new(Self { call, place, began: Instant::now(), progress: None, event: None })
     }
 }

@@ -1,11 +1,12 @@
 //! Calls that are tasks: storing one, and running it to its end or its next park.
 
+mod answers;
 mod head;
 mod intake;
 mod job;
-mod rounds;
+mod stored_call;
 mod turn;
 
-pub use self::head::Head;
-pub use self::intake::Runner;
-pub use self::rounds::refusal;
+pub use self::answers::refusal;
+pub use self::head::{Head, Place};
+pub use self::intake::{Runner, Terms};

@@ -6,20 +6,24 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 
+use super::answers::response;
 use super::head::Head;
-use super::rounds::{Rounds, response};
 use crate::store_errors::persist;
 use crate::upstream::{self, Event, Question};
-use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use mcp_durable::Worker;
+use crate::wire::{Json, Object, Outcome, RpcError};
+use mcp_durable::mcp::{self, Rounds};
+use mcp_durable::{Answer, Worker};
 
 /// The least time between two writes of a status message. Those in between are skipped.
 const MESSAGE_GAP: Duration = Duration::from_millis(100);
 
+/// The name of a question that the upstream sent as a request, and so gave no key.
+const UNNAMED: &str = r#""""#;
+
 /// Work with the store that must not hold up the upstream's reply.
 enum Done {
     Message,
-    Answer,
+    Answer(Option<Answer>),
     Failed(RpcError),
 }
 
@@ -42,7 +46,7 @@ impl<'a> Turn<'a> {
     }
 
     /// The upstream's reply, or why there is none.
-    pub async fn run(mut self, mut head: Box<Head>) -> Result<Outcome, String> {
+    pub async fn run(mut self, head: &mut Head) -> Result<Outcome, String> {
         let mut writing = false;
         loop {
             if !writing && let Some(progress) = head.progress.take() {
@@ -56,7 +60,7 @@ impl<'a> Turn<'a> {
                     Some(done) = self.chores.next() => {
                         match done {
                             Done::Message => writing = false,
-                            Done::Answer => {}
+                            Done::Answer(answer) => answer.into_iter().for_each(|it| self.rounds.answered(it)),
                             Done::Failed(error) => return Ok(Err(error)),
                         }
                         continue;
@@ -84,28 +88,29 @@ impl<'a> Turn<'a> {
     }
 
     fn ask(&mut self, mut question: Box<Question>) {
-        if let Err(error) = protocol::check_answerable(&question.request, &self.call.capabilities())
-        {
-            return question.refuse(error);
-        }
+        let (request, capabilities) = (question.request.text(), self.call.capabilities().text());
+        let stored = mcp::check_question(request, &capabilities)
+            .and_then(|()| self.rounds.question(UNNAMED, request));
+        let stored = match stored {
+            Ok(stored) => stored,
+            Err(error) => return question.refuse(error),
+        };
         let (worker, limit) = (self.worker, self.answer_timeout.unwrap_or(Duration::MAX));
-        let stored = self.rounds.question(&question.request);
         let asking = async move {
             match tokio::time::timeout(limit, persist(|| worker.ask(vec![stored.clone()]))).await {
-                Ok(Ok(answers)) => answers.into_iter().for_each(|answer| {
+                Ok(Ok(mut answers)) => Done::Answer(answers.pop().inspect(|answer| {
                     let malformed = || RpcError::invalid_params("the answer is not an object");
-                    question.answer(
-                        response(answer.response).and_then(|it| it.object().ok_or_else(malformed)),
-                    );
-                }),
-                Ok(Err(error)) => question.refuse(error),
+                    let answer = response(answer.response.clone());
+                    question.answer(answer.and_then(|it| it.object().ok_or_else(malformed)));
+                })),
+                Ok(Err(error)) => {
+                    question.refuse(RpcError::from(error));
+                    Done::Answer(None)
+                }
                 Err(_) => {
-                    return Done::Failed(RpcError::internal(format!(
-                        "no answer came within {limit:?}"
-                    )));
+                    Done::Failed(RpcError::internal(format!("no answer came within {limit:?}")))
                 }
             }
-            Done::Answer
         };
         self.chores.push(asking.boxed());
     }

@@ -12,17 +12,17 @@ use mcp_durable::Store;
 pub struct Health {
     store: Store,
     upstream: Arc<Supervisor>,
-    draining: CancellationToken,
+    leaving: CancellationToken,
 }
 
 impl Health {
     pub fn new(store: Store, upstream: Arc<Supervisor>, shutdown: &Shutdown) -> Self {
-        Self { store, upstream, draining: shutdown.draining.clone() }
+        Self { store, upstream, leaving: shutdown.leaving.clone() }
     }
 
     /// Why the node should get no traffic. Anyone may ask, so the details are left to the log.
     pub async fn unready(&self) -> Option<&'static str> {
-        if self.draining.is_cancelled() {
+        if self.leaving.is_cancelled() {
             Some("shutting down")
         } else if !self.upstream.is_up() {
             Some("the upstream is down")

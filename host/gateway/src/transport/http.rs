@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::header::CONNECTION;
 use http::request::Parts;
-use http::{Request, StatusCode};
+use http::{HeaderValue, Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -59,6 +60,10 @@ async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
         let (parts, body) = request.into_parts();
         let mut response = site.route(&parts, body, peer).await;
         site.guard.cors(&parts).into_iter().for_each(|cors| response.headers_mut().extend(cors));
+        if site.shutdown.leaving.is_cancelled() {
+            // The client's next request then goes through its load balancer again.
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
         Ok::<_, Infallible>(response)
     });
     let mut builder = http1::Builder::new();

@@ -14,8 +14,8 @@ const MAX_PAGES: usize = 1000;
 const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Tool {
-    /// Whether it declares that it is read-only or idempotent.
-    pub repeatable: bool,
+    pub read_only: bool,
+    pub idempotent: bool,
     pub mirrored: Vec<Mirrored>,
     /// Whether it only runs as a task of 2025-11-25.
     pub needs_older_task: bool,
@@ -93,13 +93,14 @@ fn tools_on(page: &Object) -> Tools {
     let read = |tool: Json| {
         let tool = tool.object()?;
         let hints = tool.object("annotations").unwrap_or_default();
-        let repeatable = hints.is_true("readOnlyHint") || hints.is_true("idempotentHint");
+        let (read_only, idempotent) =
+            (hints.is_true("readOnlyHint"), hints.is_true("idempotentHint"));
         let mirrored = tool.get("inputSchema").map(Mirrored::find).unwrap_or_default();
         let execution = tool.object("execution").unwrap_or_default();
         let needs_older_task = execution.string("taskSupport").as_deref() == Some("required");
         Some((
             tool.string("name")?.into(),
-            Arc::new(Tool { repeatable, mirrored, needs_older_task }),
+            Arc::new(Tool { read_only, idempotent, mirrored, needs_older_task }),
         ))
     };
     listed.into_iter().filter_map(read).collect()

@@ -1,6 +1,6 @@
 //! MCP's revisions, reserved names and the few rules that both sides of the gateway share.
 
-use super::{Json, Object, RpcError};
+use super::{Json, Object};
 
 /// The revision that the gateway works in.
 pub const CURRENT: &str = "2026-07-28";
@@ -15,6 +15,13 @@ pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
 pub const SUBSCRIPTION_ID: &str = "io.modelcontextprotocol/subscriptionId";
 pub const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 pub const TASKS: &str = "io.modelcontextprotocol/tasks";
+
+/// What only the gateway may tell an upstream. A client's copies are removed.
+pub const OWNER: &str = "mcp-durable/owner";
+pub const TASK_ID: &str = "mcp-durable/taskId";
+pub const ATTEMPT: &str = "mcp-durable/attempt";
+/// From a client. The same key from the same owner gives the same task again.
+pub const IDEMPOTENCY_KEY: &str = "mcp-durable/idempotencyKey";
 
 pub const COMPLETE: Json = Json::literal(r#""complete""#);
 pub const EMPTY: Json = Json::literal("{}");
@@ -75,31 +82,4 @@ pub const LEVELS: [&str; 8] =
 pub fn severity(level: &Json) -> Option<usize> {
     let level = level.string()?;
     LEVELS.iter().position(|known| *known == level)
-}
-
-pub fn tasks_required() -> RpcError {
-    RpcError::missing_capability(
-        Object::new().with("extensions", Object::new().with(TASKS, EMPTY)).into(),
-    )
-}
-
-/// Refuses a question that a client with these capabilities must not be sent.
-pub fn check_answerable(question: &Json, capabilities: &Object) -> Result<(), RpcError> {
-    let question = question.object().unwrap_or_default();
-    let params = question.object("params").unwrap_or_default();
-    let method = question.string("method").unwrap_or_default();
-    let elicitation = || capabilities.object("elicitation");
-    let (declared, required) = match &*method {
-        "elicitation/create" if params.string("mode").as_deref() == Some("url") => {
-            (elicitation().is_some_and(|it| it.has("url")), r#"{"elicitation":{"url":{}}}"#)
-        }
-        "elicitation/create" => (
-            elicitation().is_some_and(|it| it.has("form") || !it.has("url")),
-            r#"{"elicitation":{}}"#,
-        ),
-        "sampling/createMessage" => (capabilities.has("sampling"), r#"{"sampling":{}}"#),
-        "roots/list" => (capabilities.has("roots"), r#"{"roots":{}}"#),
-        _ => return Err(RpcError::method_not_found(&method)),
-    };
-    if declared { Ok(()) } else { Err(RpcError::missing_capability(Json::literal(required))) }
 }

@@ -1,0 +1,43 @@
+//! A request as its task stores it.
+
+use crate::upstream;
+use crate::wire::{Json, Object, protocol};
+use mcp_durable::Detail;
+use mcp_durable::mcp::{CannotRun, StoredCall};
+use mcp_durable::trace::TraceContext;
+
+/// Among the stored parameters of a call whose client may go away without a word.
+const MAY_BE_ABANDONED: &str = "mcp-durable/mayBeAbandoned";
+
+pub fn write(call: &upstream::Request, may_be_abandoned: bool) -> String {
+    let (mut params, mut meta) = (call.params.clone(), call.meta.clone());
+    let arguments = params.remove("arguments");
+    meta.remove(protocol::LOG_LEVEL);
+    params.remove(MAY_BE_ABANDONED);
+    if may_be_abandoned {
+        params.set(MAY_BE_ABANDONED, Json::literal("true"));
+    }
+    let params = params.with("_meta", meta).text();
+    StoredCall::write(&call.method, arguments.as_ref().map(Json::text), &params)
+}
+
+/// Gives the request, and whether its client may go away without a word.
+pub fn read(detail: &Detail) -> Result<(upstream::Request, bool), CannotRun> {
+    let StoredCall { method, arguments, other_params } =
+        StoredCall::read(&detail.tool, &detail.call)?;
+    let mut params: Object = Json::raw(other_params).object().unwrap_or_default();
+    let may_be_abandoned = params.remove(MAY_BE_ABANDONED).is_some();
+    let meta = params.remove("_meta").and_then(|meta| meta.object()).unwrap_or_default();
+    if let Some(arguments) = arguments {
+        params.set("arguments", Json::raw(arguments));
+    }
+    let call = upstream::Request {
+        owner: Some(detail.owner.as_str().into()),
+        method,
+        params,
+        meta,
+        trace: detail.trace.as_deref().map(TraceContext::extract).unwrap_or_default(),
+        ..upstream::Request::default()
+    };
+    Ok((call, may_be_abandoned))
+}
