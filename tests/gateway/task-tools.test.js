@@ -36,13 +36,6 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.equal(text(await formless.call("task_wait", { taskId })), "waited");
     });
 
-    await t.test("lets the model cancel", async (t) => {
-      const tool = gated(t);
-      const { taskId } = (await formless.call("wait", tool.args)).structuredContent;
-      assert.match(text(await formless.call("task_cancel", { taskId })), /was cancelled/);
-      await tool.noted("cancelled");
-    });
-
     await t.test("shows a late question to the user of the official SDK, during task_wait", async (t) => {
       const client = new SdkClient({ name: "desktop", version: "1" }, { capabilities: { elicitation: {} } });
       client.setRequestHandler(ElicitRequestSchema, ({ params }) => accept({ name: params.message }));
@@ -62,6 +55,17 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.deepEqual(JSON.parse(text(done)), [accept({ name: "Ada" })]);
     });
 
+    await t.test("gives the id of a call that goes on for long after its approval", async (t) => {
+      const [tool, approved] = [gated(t), Promise.withResolvers()];
+      const onMessage = ({ id }) => id && person.post({ id, result: accept({}) }).then(approved.resolve);
+      const first = await person.call("ask", tool.args, {}, { onMessage });
+      const { taskId } = first.structuredContent;
+      const done = person.call("task_wait", { taskId }, {}, { onMessage });
+      await approved.promise;
+      tool.open();
+      assert.deepEqual(JSON.parse(text(await done)), [accept({})]);
+    });
+
     await t.test("never shows the model a question, or takes its answer", async (t) => {
       const taskId = await askLater(t, (name, args) => person.call(name, args));
       const waited = await formless.call("task_wait", { taskId });
@@ -79,16 +83,13 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.deepEqual(before.at(-1), { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: before[0].id } });
     });
 
-    await t.test("gives the id of a call that goes on for long after its approval", async (t) => {
-      const [tool, approved] = [gated(t), Promise.withResolvers()];
-      const onMessage = ({ id }) => id && person.post({ id, result: accept({}) }).then(approved.resolve);
-      const first = await person.call("ask", tool.args, {}, { onMessage });
-      const { taskId } = first.structuredContent;
-      const done = person.call("task_wait", { taskId }, {}, { onMessage });
-      await approved.promise;
-      tool.open();
-      assert.deepEqual(JSON.parse(text(await done)), [accept({})]);
+    await t.test("lets the model cancel", async (t) => {
+      const tool = gated(t);
+      const { taskId } = (await formless.call("wait", tool.args)).structuredContent;
+      assert.match(text(await formless.call("task_cancel", { taskId })), /was cancelled/);
+      await tool.noted("cancelled");
     });
+
   });
 }
 

@@ -140,6 +140,14 @@ for (const revision of ["2026-07-28", "2025-11-25"]) {
   });
 }
 
+test("in auto mode, an older upstream's early request for roots goes in the reply", async (t) => {
+  const node = await gateway(t, { upstream: fixture("--revision", "2025-11-25"), flags: ["--task-after", "1m"] });
+  const [client, args] = [node.client({ capabilities: { roots: {} } }), { questions: [{ method: "roots/list" }] }];
+  const { inputRequests, requestState } = await client.call("ask", args);
+  const inputResponses = { [Object.keys(inputRequests)[0]]: { roots: [] } };
+  assert.equal(text(await client.call("ask", args, { requestState, inputResponses })), '[{"roots":[]}]');
+});
+
 test("the demo's tools serve clients with and without tasks", async (t) => {
   const node = await gateway(t, { flags: ["--tool", "greet=always"] });
   const [client, plain] = [node.client(), node.client({ tasks: false })];

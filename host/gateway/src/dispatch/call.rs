@@ -18,7 +18,7 @@ use crate::tools::Tools;
 use crate::upstream::{Event, Supervisor};
 use crate::wire::protocol::{self, IDEMPOTENCY_KEY};
 use crate::wire::{Json, Object, Outcome, RpcError};
-use mcp_durable::{Status, Store, Task, mcp};
+use mcp_durable::{Question, Status, Store, Task, mcp};
 
 /// How long a request on a node that is leaving waits for some node to take its task.
 const UNATTENDED: Duration = Duration::from_secs(25);
@@ -141,6 +141,7 @@ impl Calling<'_> {
         let _unmovable = shutdown.hold();
         let mut running = Some(Head::new(upstream.call(self.request.call.clone()), place));
         let mut slow = std::pin::pin!(tokio::time::sleep(tools.task_after));
+        let mut wants_reply = false;
         let mut may_convert = self.offer != Offer::None;
         loop {
             let head = running.as_mut().expect("the loop ends when a task takes the call");
@@ -172,6 +173,7 @@ impl Calling<'_> {
                         question.refuse(error);
                         continue;
                     }
+                    wants_reply = !is_for_user(question.request.clone());
                     head.event = Some(Event::Question(question));
                     break;
                 }
@@ -192,7 +194,7 @@ impl Calling<'_> {
         }
         // The client cannot take this question in its reply, so store the running call as a task.
         let task = self.store(Some(&mut running)).await?;
-        if self.offer == Offer::Extension {
+        if self.offer == Offer::Extension && !wants_reply {
             return Ok(tasks::created(&task));
         }
         Box::pin(self.follow(task.id)).await
@@ -232,7 +234,9 @@ impl Calling<'_> {
         if task.status.is_terminal() {
             return follow::outcome(task);
         }
-        if task.status == Status::InputRequired && self.offer != Offer::Extension {
+        let is_for_user = |it: &Question| is_for_user(Json::raw(it.request.clone()));
+        let wants_reply = self.offer != Offer::Extension || !task.questions.iter().any(is_for_user);
+        if task.status == Status::InputRequired && wants_reply {
             if let Some(interim) = follower.interim(&task) {
                 let state = State::Task(task.id).seal(handles, request).await?;
                 keep();
@@ -277,4 +281,10 @@ impl Calling<'_> {
         }
         Ok(interim)
     }
+}
+
+/// Whether a person answers a question. The client itself answers the others, for roots or sampling,
+/// at once. Some clients can do that only outside a task, so while they wait these go in the reply.
+fn is_for_user(question: Json) -> bool {
+    question.object().is_some_and(|it| it.string("method").as_deref() == Some("elicitation/create"))
 }
