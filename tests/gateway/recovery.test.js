@@ -33,7 +33,10 @@ test("an upstream that fails", async (t) => {
   const node = await gateway(t, { upstream: fixture("--needs", needs), flags: [...ALWAYS, "--start-timeout", "4s"] });
   const [client, plain] = [node.client(), node.client({ tasks: false })];
 
-  for (const [tool, cause] of [["crash", /exit status: 3/], ["garbage", /not JSON/]]) {
+  for (const [tool, cause] of [
+    ["crash", /exit status: 3/],
+    ["garbage", /not JSON/],
+  ]) {
     await t.test(`by ${tool} has its repeatable tasks run again, and the rest failed`, async (t) => {
       const tasks = await startBoth(t, client);
       await assert.rejects(plain.call(tool), cause);
@@ -56,8 +59,15 @@ test("an upstream that fails", async (t) => {
 });
 
 test("a killed node's tasks are settled by a node of its service alone", async (t) => {
-  const options = { db: testSchema(t), upstream: fixture(), flags: [...ALWAYS, "--lease", "2s", "--repeatable", "ask"] };
-  const [victim, other] = await Promise.all([gateway(t, options), gateway(t, { ...options, upstream: fixture("--banner", "other") })]);
+  const options = {
+    db: testSchema(t),
+    upstream: fixture(),
+    flags: [...ALWAYS, "--lease", "2s", "--repeatable", "ask"],
+  };
+  const [victim, other] = await Promise.all([
+    gateway(t, options),
+    gateway(t, { ...options, upstream: fixture("--banner", "other") }),
+  ]);
   const tasks = await startBoth(t, victim.client());
   await victim.child.stop("SIGKILL");
   await other.client().reach(tasks.safe.id, (task) => /no (live )?node/i.test(task.statusMessage));
@@ -83,7 +93,10 @@ test("parked tasks outlive every node, and a rejected continuation starts over o
   const first = await gateway(t, options);
   const [safe, unsafe] = [gated(t), gated(t)];
   const answers = [accept({ name: "one" }), accept({ name: "two" })];
-  for (const [name, tool] of [["read_ask", safe], ["ask", unsafe]]) {
+  for (const [name, tool] of [
+    ["read_ask", safe],
+    ["ask", unsafe],
+  ]) {
     tool.open();
     tool.id = await first.client().start(name, { ...tool.args, questions: ["Same?", "Same?"] });
     await first.client().answer(tool.id, answers[0]);
@@ -133,7 +146,12 @@ test("a shutdown lets tools finish, takes no more, and hands over what is left",
   await ordinary.noted("start");
 
   leaving.child.signal("SIGTERM");
-  await until("the port to close", () => fetch(leaving.url).then(() => false, () => true));
+  await until("the port to close", () =>
+    fetch(leaving.url).then(
+      () => false,
+      () => true,
+    ),
+  );
   brief.open();
   ordinary.open();
   assert.equal(text(await call), "waited");
@@ -150,11 +168,17 @@ test("a rolling restart of three nodes under load fails no task", async (t) => {
   let rolling = true;
   const load = async (index) => {
     for (; rolling; index++) {
-      const created = await nodes[index % 3].client().send("tools/call", { name: "wait", arguments: { ms: 100 } }).catch(() => {});
+      const created = await nodes[index % 3]
+        .client()
+        .send("tools/call", { name: "wait", arguments: { ms: 100 } })
+        .catch(() => {});
       if (!created) continue;
       assert.equal(created.error, undefined);
       ids.push(created.result.taskId);
-      await until("the task to end", async () => (await nodes[index++ % 3].client().get(created.result.taskId)).status !== "working");
+      await until(
+        "the task to end",
+        async () => (await nodes[index++ % 3].client().get(created.result.taskId)).status !== "working",
+      );
     }
   };
   const loads = Promise.all([0, 1, 2, 3, 4, 5].map(load));

@@ -39,11 +39,16 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
     await t.test("shows a late question to the user of the official SDK, during task_wait", async (t) => {
       const client = new SdkClient({ name: "desktop", version: "1" }, { capabilities: { elicitation: {} } });
       client.setRequestHandler(ElicitRequestSchema, ({ params }) => accept({ name: params.message }));
-      await client.connect(new StreamableHTTPClientTransport(new URL(node.url), { requestInit: { headers: { [OWNER_HEADER]: "ada" } } }));
+      await client.connect(
+        new StreamableHTTPClientTransport(new URL(node.url), { requestInit: { headers: { [OWNER_HEADER]: "ada" } } }),
+      );
       t.after(() => client.close());
       const call = (name, args) => client.callTool({ name, arguments: args });
       const taskId = await askLater(t, call, { questions: ["One?", "Two?"] });
-      assert.equal(text(await call("task_wait", { taskId })), JSON.stringify([accept({ name: "One?" }), accept({ name: "Two?" })]));
+      assert.equal(
+        text(await call("task_wait", { taskId })),
+        JSON.stringify([accept({ name: "One?" }), accept({ name: "Two?" })]),
+      );
     });
 
     await t.test("shows it to the user of a current client, in the reply to task_wait", async (t) => {
@@ -80,7 +85,11 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       // A form that is showing closes with its task.
       const onMessage = ({ id }) => id && formless.call("task_cancel", { taskId });
       const { before } = await person.send("tools/call", { name: "task_wait", arguments: { taskId } }, { onMessage });
-      assert.deepEqual(before.at(-1), { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: before[0].id } });
+      assert.deepEqual(before.at(-1), {
+        jsonrpc: "2.0",
+        method: "notifications/cancelled",
+        params: { requestId: before[0].id },
+      });
     });
 
     await t.test("lets the model cancel", async (t) => {
@@ -89,12 +98,14 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.match(text(await formless.call("task_cancel", { taskId })), /was cancelled/);
       await tool.noted("cancelled");
     });
-
   });
 }
 
 test("--model-answers", async (t) => {
-  const node = await gateway(t, { upstream: fixture("--revision", "2025-11-25"), flags: [...FLAGS, "--model-answers"] });
+  const node = await gateway(t, {
+    upstream: fixture("--revision", "2025-11-25"),
+    flags: [...FLAGS, "--model-answers"],
+  });
   const person = await OlderClient.connect(node.url, { owner: "ada" });
   const model = await OlderClient.connect(node.url, { owner: "ada", capabilities: {} });
 

@@ -12,7 +12,16 @@ import { gated } from "./gated.js";
 const ALWAYS = ["--task-mode", "always"];
 
 test("modes", async (t) => {
-  const flags = ["--tool", "safe_wait=never", "--tool", "echo=always", "--tool", "logs=required", "--task-after", "300ms"];
+  const flags = [
+    "--tool",
+    "safe_wait=never",
+    "--tool",
+    "echo=always",
+    "--tool",
+    "logs=required",
+    "--task-after",
+    "300ms",
+  ];
   const node = await gateway(t, { upstream: fixture(), flags });
   const [client, plain] = [node.client(), node.client({ tasks: false })];
 
@@ -38,9 +47,16 @@ test("modes", async (t) => {
 
   await t.test("a client without the extension gets an ordinary reply, with progress", async () => {
     assert.equal(text(await plain.call("echo", { text: "hi" })), "hi");
-    const { result, before } = await plain.send("tools/call", { name: "wait", arguments: { ms: 500 }, _meta: { progressToken: "p" } });
+    const { result, before } = await plain.send("tools/call", {
+      name: "wait",
+      arguments: { ms: 500 },
+      _meta: { progressToken: "p" },
+    });
     assert.equal(text(result), "waited");
-    assert.deepEqual(before.map(({ params }) => params), [{ progressToken: "p", progress: 1, total: 2, message: "half way" }]);
+    assert.deepEqual(
+      before.map(({ params }) => params),
+      [{ progressToken: "p", progress: 1, total: 2, message: "half way" }],
+    );
   });
 
   await t.test("required, and the task methods, refuse such a client", async () => {
@@ -110,7 +126,11 @@ test("outcomes", async (t) => {
 for (const revision of ["2026-07-28", "2025-11-25"]) {
   test(`two nodes over an upstream of ${revision}`, async (t) => {
     const flags = [...ALWAYS, "--auth-header", OWNER_HEADER];
-    const nodes = await gateways(t, 2, { upstream: fixture("--revision", revision), flags, env: { FIXTURE_STATE_KEY: "shared" } });
+    const nodes = await gateways(t, 2, {
+      upstream: fixture("--revision", revision),
+      flags,
+      env: { FIXTURE_STATE_KEY: "shared" },
+    });
     const [here, there] = nodes.map((node) => node.client({ owner: "ada" }));
     const stranger = nodes[1].client({ owner: "bob" });
 
@@ -151,7 +171,10 @@ test("in auto mode, an older upstream's early request for roots goes in the repl
 test("the demo's tools serve clients with and without tasks", async (t) => {
   const node = await gateway(t, { flags: ["--tool", "greet=always"] });
   const [client, plain] = [node.client(), node.client({ tasks: false })];
-  assert.deepEqual((await client.request("tools/list")).tools.map(({ name }) => name), ["echo", "countdown", "greet"]);
+  assert.deepEqual(
+    (await client.request("tools/list")).tools.map(({ name }) => name),
+    ["echo", "countdown", "greet"],
+  );
   assert.equal(text(await client.call("echo", { text: "a\nb" })), "a\nb");
 
   const counting = await client.start("countdown", { seconds: 600 });
@@ -163,7 +186,10 @@ test("the demo's tools serve clients with and without tasks", async (t) => {
   await client.answer(greeting, accept({ name: "Ada" }));
   assert.equal(text(await client.result(greeting)), "Hello, Ada!");
   const { requestState } = await plain.call("greet");
-  assert.equal(text(await plain.call("greet", {}, { requestState, inputResponses: { name: accept({ name: "Bo" }) } })), "Hello, Bo!");
+  assert.equal(
+    text(await plain.call("greet", {}, { requestState, inputResponses: { name: accept({ name: "Bo" }) } })),
+    "Hello, Bo!",
+  );
 });
 
 test("the manual's example starts a task", async (t) => {

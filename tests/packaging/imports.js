@@ -13,7 +13,12 @@ function expand(tree) {
   const innermost = /([\w:]*)\{([^{}]*)\}/;
   let flat = tree.replaceAll(/\s+as\s+/g, "=").replaceAll(/\s/g, "");
   while (innermost.test(flat)) {
-    flat = flat.replace(innermost, (_, prefix, names) => names.split(",").filter(Boolean).map((name) => prefix + name));
+    flat = flat.replace(innermost, (_, prefix, names) =>
+      names
+        .split(",")
+        .filter(Boolean)
+        .map((name) => prefix + name),
+    );
   }
   return flat.split(",").map((path) => path.replace(/::self\b/, ""));
 }

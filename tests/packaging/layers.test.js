@@ -48,9 +48,7 @@ const LAYERS = [
   ["options", "telemetry", "shutdown", "store_errors", "tls"],
   ["wire"],
 ];
-const UNTANGLING = [
-  "upstream/",
-];
+const UNTANGLING = ["upstream/"];
 const gateway = sources(join(root, "host/gateway/src"));
 
 function againstTheFlow(files) {
@@ -76,7 +74,10 @@ test("no files of the gateway use each other in a circle", () => {
 
 test("the same checks find a use against the flow, however it is written", () => {
   const file = "runner/job.rs";
-  for (const line of ["use crate::{wire::Json, dispatch::{self, Dispatcher}};", "type T = super::super::dispatch::Dispatcher;"]) {
+  for (const line of [
+    "use crate::{wire::Json, dispatch::{self, Dispatcher}};",
+    "type T = super::super::dispatch::Dispatcher;",
+  ]) {
     const changed = new Map(gateway).set(file, `${line}\n${gateway.get(file)}`);
     assert.deepEqual(againstTheFlow(changed), [`${file} -> dispatch/dispatcher.rs`]);
     assert.ok(cycles(importGraph(changed)).some((cycle) => cycle.includes(file)));
