@@ -59,6 +59,7 @@ pub async fn run(
             () = client_killed => stop_serving.abort(),
         }
         launcher.inspect(|launcher| launcher.release(0));
+        server.finish_work().await;
     };
     let work = async {
         tokio::select! {
