@@ -23,13 +23,18 @@ export const ALLOWED = {
     return path === `greeting capabilities extensions ${TASKS}` && direct === undefined;
   },
 
-  "Tools that require a task": ({ path, direct, through }) => /^listed \S+ execution taskSupport$/.test(path) && direct === "required" && through === "forbidden",
+  "Tools that require a task": ({ path, direct, through }) =>
+    /^listed \S+ execution taskSupport$/.test(path) && direct === "required" && through === "forbidden",
 
   "The client's revision"(difference, setting) {
     const { path, direct, through } = difference;
     if (!isPromoted(setting)) return false;
     // The TypeScript SDK 2 reports the status 404, which this revision gives an unknown method.
-    if (/^replies \d+ error /.test(path) && setting.records.through.replies[path.split(" ")[1]].error?.data?.status === 404) return true;
+    if (
+      /^replies \d+ error /.test(path) &&
+      setting.records.through.replies[path.split(" ")[1]].error?.data?.status === 404
+    )
+      return true;
     if (/^replies \d+ error code$/.test(path)) return direct === -32002 && through === -32602;
     if (/^replies \d+ result (resultType|ttlMs|cacheScope)$/.test(path)) return isAdded(difference);
     return path === "greeting current" || (/^listed \S+ execution$/.test(path) && isRemoved(difference));
@@ -37,26 +42,35 @@ export const ALLOWED = {
 
   "URL elicitation"(difference, setting) {
     if (!isPromoted(setting)) return false;
-    if (setting.records.direct.replies?.[0]?.error?.code === -32042) return setting.records.through.questions[0]?.params.mode === "url";
+    if (setting.records.direct.replies?.[0]?.error?.code === -32042)
+      return setting.records.through.questions[0]?.params.mode === "url";
     return /^(notifications 0|questions \d+ params elicitationId)$/.test(difference.path) && isRemoved(difference);
   },
 
-  "Log level": (difference, { greetings: { through } }) => difference.path === "logs debug" && isRemoved(difference) && (through.current || through.capabilities.logging),
+  "Log level": (difference, { greetings: { through } }) =>
+    difference.path === "logs debug" && isRemoved(difference) && (through.current || through.capabilities.logging),
 
   Tasks({ path, direct, through }, { records }) {
     if (!records.through.becameTask) return false;
-    return path === "becameTask" || /^(progress|logs) /.test(path) || (/^replies \d+ result resultType$/.test(path) && (direct ?? through) === "complete");
+    return (
+      path === "becameTask" ||
+      /^(progress|logs) /.test(path) ||
+      (/^replies \d+ result resultType$/.test(path) && (direct ?? through) === "complete")
+    );
   },
 
   "Task tools"({ path, through }, { cell, records }) {
     if (!cell.mode.taskTools) return false;
-    const withoutThem = ({ replies }) => JSON.stringify(replies.flatMap(({ result }) => result?.tools).filter((name) => !TASK_TOOLS.test(name)));
-    if (/^replies \d+ result tools \d+$/.test(path)) return withoutThem(records.direct) === withoutThem(records.through);
+    const withoutThem = ({ replies }) =>
+      JSON.stringify(replies.flatMap(({ result }) => result?.tools).filter((name) => !TASK_TOOLS.test(name)));
+    if (/^replies \d+ result tools \d+$/.test(path))
+      return withoutThem(records.direct) === withoutThem(records.through);
     const [, name, member] = path.match(/^listed (\S+)( outputSchema)?$/) ?? [];
     return member ? through === undefined : TASK_TOOLS.test(name);
   },
 
-  "Ids and progress tokens": (difference) => /^questions \d+ params _meta progressToken$/.test(difference.path) && isRemoved(difference),
+  "Ids and progress tokens": (difference) =>
+    /^questions \d+ params _meta progressToken$/.test(difference.path) && isRemoved(difference),
 
   "What fails directly"({ path, direct }, { scenario, records }) {
     if (scenario?.asks) return failed(records.direct) && !failed(records.through);
@@ -67,11 +81,15 @@ export const ALLOWED = {
 /** The differences between two runs of a cell that no rule allows. `used` collects the rules that did. */
 export function unlisted(cell, direct, through, used = new Set()) {
   const greetings = { direct: direct.greeting.greeting, through: through.greeting.greeting };
-  if (!greetings.through) return [{ scenario: "greeting", path: "connection", direct: "made", through: through.greeting.failed }];
+  if (!greetings.through)
+    return [{ scenario: "greeting", path: "connection", direct: "made", through: through.greeting.failed }];
   return Object.keys(direct).flatMap((name) => {
     const scenario = (cell.mode.bare ? BARE : cell.server.scenarios)[name];
     const setting = { cell, scenario, greetings, records: { direct: direct[name], through: through[name] } };
-    const isAllowed = (difference) => Object.entries(ALLOWED).some(([row, allows]) => allows(difference, setting) && used.add(row));
-    return [...differences(direct[name], through[name])].filter((difference) => !isAllowed(difference)).map((difference) => ({ scenario: name, ...difference }));
+    const isAllowed = (difference) =>
+      Object.entries(ALLOWED).some(([row, allows]) => allows(difference, setting) && used.add(row));
+    return [...differences(direct[name], through[name])]
+      .filter((difference) => !isAllowed(difference))
+      .map((difference) => ({ scenario: name, ...difference }));
   });
 }

@@ -52,7 +52,8 @@ class Bench {
       records.greeting = { greeting: visit.greeting };
       for (const [name, scenario] of Object.entries(bare ? BARE : this.server.scenarios)) {
         const { listed } = (direct ?? records)["list tools"] ?? {};
-        if ((scenario.tool && !listed?.[scenario.tool]) || (scenario.client && scenario.client !== client.name)) continue;
+        if ((scenario.tool && !listed?.[scenario.tool]) || (scenario.client && scenario.client !== client.name))
+          continue;
         records[name] = await visit.play(scenario, direct?.[name]);
       }
     } finally {
@@ -72,19 +73,41 @@ class Bench {
   async run(cells, clientOf, report) {
     const [{ route, mode }] = cells;
     const { db, upstream } = this;
-    const flags = ["--task-mode", mode.taskMode, "--task-after", "300ms", "--poll-interval", "20ms", ...(mode.taskTools ? ["--task-tools"] : [])];
+    const flags = [
+      "--task-mode",
+      mode.taskMode,
+      "--task-after",
+      "300ms",
+      "--poll-interval",
+      "20ms",
+      ...(mode.taskTools ? ["--task-tools"] : []),
+    ];
     await scoped(async (t) => {
       const node = route.front === "http" && (await gateway(t, { db, upstream, flags }));
-      const command = ["env", "MCP_DURABLE_NO_DETACH=true", built("mcp-durable"), ...serveArgs({ db, upstream, flags: ["--stdio", ...flags] })];
+      const command = [
+        "env",
+        "MCP_DURABLE_NO_DETACH=true",
+        built("mcp-durable"),
+        ...serveArgs({ db, upstream, flags: ["--stdio", ...flags] }),
+      ];
       for (const cell of cells) {
         const client = clientOf(cell.client);
         const direct = await this.direct(client, mode.bare);
         const logged = node.child?.stderr.length;
-        const through = await this.visit(client, node ? { transport: "http", url: node.url } : this.spawned(command), { bare: mode.bare, mode, direct }).catch(
-          (error) => ({ greeting: { failed: error.message } }),
-        );
+        const through = await this.visit(client, node ? { transport: "http", url: node.url } : this.spawned(command), {
+          bare: mode.bare,
+          mode,
+          direct,
+        }).catch((error) => ({ greeting: { failed: error.message } }));
         const log = node ? node.child.stderr.slice(logged) : readFileSync(this.log, "utf8");
-        report({ cell, log, direct, through, scenarios: Object.keys(direct).length, differences: unlisted(cell, direct, through) });
+        report({
+          cell,
+          log,
+          direct,
+          through,
+          scenarios: Object.keys(direct).length,
+          differences: unlisted(cell, direct, through),
+        });
       }
     });
   }
@@ -102,7 +125,8 @@ export async function judge(t, cells, report, lanes = 3) {
     for (const group of benches) {
       await scoped(async (t) => {
         const bench = await Bench.open(t, group[0].server, group[0].route.back);
-        for (const alike of Map.groupBy(group, ({ route, mode }) => `${route.name} ${mode.name}`).values()) await bench.run(alike, clientOf, report);
+        for (const alike of Map.groupBy(group, ({ route, mode }) => `${route.name} ${mode.name}`).values())
+          await bench.run(alike, clientOf, report);
       });
     }
   }

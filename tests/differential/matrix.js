@@ -8,7 +8,10 @@ import { TypeScript1, TypeScript2 } from "./clients/typescript.js";
 import * as scenarios from "./scenarios.js";
 
 const here = (path) => join(import.meta.dirname, path);
-const published = (name) => [process.execPath, join(root, `tests/node_modules/@modelcontextprotocol/server-${name}/dist/index.js`)];
+const published = (name) => [
+  process.execPath,
+  join(root, `tests/node_modules/@modelcontextprotocol/server-${name}/dist/index.js`),
+];
 
 function python(variable, ...args) {
   if (!process.env[variable]) throw new Error(`${variable} is not set: run this through scripts/with-tools`);
@@ -21,7 +24,11 @@ export const CLIENTS = [
   { name: "TypeScript 2", hasTasks: true, start: () => (emit) => new TypeScript2(emit) },
   { name: "Python 1.x", start: (t) => remoteClient(t, python("TEST_PYTHON_MCP1", here("clients/python1.py"))) },
   { name: "Python 2", start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/python2.py"))) },
-  { name: "FastMCP", hasTasks: true, start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/fastmcp4.py"))) },
+  {
+    name: "FastMCP",
+    hasTasks: true,
+    start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/fastmcp4.py"))),
+  },
   { name: "rmcp", hasTasks: true, lacks: "sse", start: (t) => remoteClient(t, [built("rmcp-peer")]) },
 ];
 
@@ -47,7 +54,13 @@ export const SERVERS = [
     transports: ALL,
     scenarios: scenarios.EVERYTHING,
     // It has no option for its address, so a module that is loaded first keeps it on loopback.
-    command: (_, transport) => everything({ http: "streamableHttp" }[transport] ?? transport).toSpliced(1, 0, "--import", here("servers/loopback.js")),
+    command: (_, transport) =>
+      everything({ http: "streamableHttp" }[transport] ?? transport).toSpliced(
+        1,
+        0,
+        "--import",
+        here("servers/loopback.js"),
+      ),
   },
   {
     name: "filesystem",
@@ -70,7 +83,8 @@ export const SERVERS = [
     transports: ["stdio"],
     scenarios: scenarios.GIT,
     async prepare({ folder }) {
-      const git = (...args) => succeed("git", ["-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com", ...args]);
+      const git = (...args) =>
+        succeed("git", ["-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.com", ...args]);
       await git("init");
       await git("commit", "--allow-empty", "--no-gpg-sign", "--message", "First");
     },

@@ -12,7 +12,10 @@ const sends = (...requests) => ({
     for (const [method, params] of requests) await visit.send(method, params);
   },
 });
-const completion = (name, argument, value) => ["completion/complete", { ref: { type: "ref/prompt", name }, argument: { name: argument, value } }];
+const completion = (name, argument, value) => [
+  "completion/complete",
+  { ref: { type: "ref/prompt", name }, argument: { name: argument, value } },
+];
 
 export const rootsAt = (folder) => [{ uri: pathToFileURL(folder).href, name: basename(folder) }];
 
@@ -50,14 +53,22 @@ export const BARE = {
 /** For the servers in servers/. */
 export const OWN = {
   ...LISTS,
-  echo: { run: (visit) => visit.call("echo", { text: '\u0000 😀 \u2028 "\\' }, { "example.com/note": { nested: [1.5, "a"] } }) },
+  echo: {
+    run: (visit) =>
+      visit.call("echo", { text: '\u0000 😀 \u2028 "\\' }, { "example.com/note": { nested: [1.5, "a"] } }),
+  },
   "wrong arguments": calls("echo", { text: [] }),
   ...Object.fromEntries(SHAPES.map((shape) => [`structured ${shape}`, calls(`shape_${shape}`)])),
   "content and unknown fields": calls("rich"),
   "tool error": calls("fail"),
   capabilities: calls("declared"),
-  resources: sends(...["note://one", "note://blob", "person://Ada", "note://missing"].map((uri) => ["resources/read", { uri }])),
-  prompts: sends(["prompts/get", { name: "greet", arguments: { name: "Tromsø" } }], ["prompts/get", { name: "missing" }]),
+  resources: sends(
+    ...["note://one", "note://blob", "person://Ada", "note://missing"].map((uri) => ["resources/read", { uri }]),
+  ),
+  prompts: sends(
+    ["prompts/get", { name: "greet", arguments: { name: "Tromsø" } }],
+    ["prompts/get", { name: "missing" }],
+  ),
   completion: sends(completion("greet", "name", "A")),
   "own method": sends(["example/double", { number: 21 }], ["example/double", {}]),
   progress: reports("progress", "progress", ({ progress }) => progress.length === 3),
@@ -134,8 +145,14 @@ export const EVERYTHING = {
   "structured object": calls("get-structured-content", { location: "Chicago" }),
   links: calls("get-resource-links", { count: 3 }),
   "long call": calls("trigger-long-running-operation", { duration: 0.4, steps: 1 }),
-  resources: sends(["resources/read", { uri: "demo://resource/static/document/architecture.md" }], ["resources/read", { uri: "demo://missing" }]),
-  prompts: sends(["prompts/get", { name: "args-prompt", arguments: { city: "Tromsø" } }], ["prompts/get", { name: "missing" }]),
+  resources: sends(
+    ["resources/read", { uri: "demo://resource/static/document/architecture.md" }],
+    ["resources/read", { uri: "demo://missing" }],
+  ),
+  prompts: sends(
+    ["prompts/get", { name: "args-prompt", arguments: { city: "Tromsø" } }],
+    ["prompts/get", { name: "missing" }],
+  ),
   completion: sends(completion("completable-prompt", "department", "E")),
   form: asks("trigger-elicitation-request"),
   sampling: asks("trigger-sampling-request", { prompt: "A colour?" }),
@@ -159,7 +176,10 @@ export const FILESYSTEM = {
     async run(visit) {
       for (const name of ["project", "other"]) {
         await visit.setRoots(rootsAt(`${visit.folder}/${name}`));
-        await visit.repeatUntil((result) => JSON.stringify(result).includes(`/${name}`), () => visit.unrecorded.call("list_allowed_directories"));
+        await visit.repeatUntil(
+          (result) => JSON.stringify(result).includes(`/${name}`),
+          () => visit.unrecorded.call("list_allowed_directories"),
+        );
         await visit.call("read_text_file", { path: `${visit.folder}/other/secret.txt` });
       }
     },
@@ -170,7 +190,9 @@ export const MEMORY = {
   ...LISTS,
   graph: {
     async run(visit) {
-      await visit.call("create_entities", { entities: [{ name: "Ada", entityType: "person", observations: ["writes"] }] });
+      await visit.call("create_entities", {
+        entities: [{ name: "Ada", entityType: "person", observations: ["writes"] }],
+      });
       await visit.call("search_nodes", { query: "writes" });
       await visit.call("add_observations", { observations: [{ entityName: "nobody", contents: [] }] });
       await visit.call("delete_entities", { entityNames: ["Ada"] });
@@ -183,7 +205,8 @@ export const GIT = {
   ...LISTS,
   repository: {
     async run(visit) {
-      for (const tool of ["git_status", "git_log", "git_diff_unstaged"]) await visit.call(tool, { repo_path: visit.folder });
+      for (const tool of ["git_status", "git_log", "git_diff_unstaged"])
+        await visit.call(tool, { repo_path: visit.folder });
       await visit.call("git_show", { repo_path: visit.folder, revision: "missing" });
     },
   },

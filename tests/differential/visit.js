@@ -5,7 +5,10 @@ import { until, within } from "../harness/wait.js";
 import { rootsAt } from "./scenarios.js";
 
 /** How long to wait for something that may never come, and for something that came directly. */
-const [BRIEFLY, PATIENTLY] = [{ timeout: 1500, interval: 5 }, { timeout: 10_000, interval: 5 }];
+const [BRIEFLY, PATIENTLY] = [
+  { timeout: 1500, interval: 5 },
+  { timeout: 10_000, interval: 5 },
+];
 const CHANGES = /list_changed$|updated$/;
 
 const outcome = (work) =>
@@ -23,7 +26,11 @@ export class Visit {
   }
 
   async connect(target) {
-    this.greeting = await within("a connection", this.session.connect({ ...target, roots: rootsAt(`${this.folder}/project`) }), 90_000);
+    this.greeting = await within(
+      "a connection",
+      this.session.connect({ ...target, roots: rootsAt(`${this.folder}/project`) }),
+      90_000,
+    );
   }
 
   /** Runs a scenario, and gives its record. `direct` is the record without a gateway, if this has one. */
@@ -41,7 +48,15 @@ export class Visit {
 
   begin(direct) {
     this.direct = direct;
-    this.seen = { replies: [], questions: [], progress: [], logs: {}, changes: {}, notifications: [], becameTask: false };
+    this.seen = {
+      replies: [],
+      questions: [],
+      progress: [],
+      logs: {},
+      changes: {},
+      notifications: [],
+      becameTask: false,
+    };
     this.taskId = undefined;
     writeFileSync(this.journal, "");
     rmSync(`${this.journal}.release`, { force: true });
@@ -56,11 +71,15 @@ export class Visit {
     else if (question) seen.questions.push({ method: question, params: params ?? {} });
     else if (notification === "notifications/message") (seen.logs[params.level] ??= []).push(params);
     else if (CHANGES.test(notification)) seen.changes[notification] = params?.uri ?? true;
-    else if (notification !== "notifications/subscriptions/acknowledged") seen.notifications.push({ method: notification, params });
+    else if (notification !== "notifications/subscriptions/acknowledged")
+      seen.notifications.push({ method: notification, params });
   }
 
   notes() {
-    return readFileSync(this.journal, "utf8").split("\n").slice(0, -1).map((line) => JSON.parse(line));
+    return readFileSync(this.journal, "utf8")
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
   }
 
   /** Waits for a condition. Whether it came shows in the record, so this never fails. */
@@ -160,7 +179,8 @@ export class Visit {
    */
   repeatUntil(goal, work) {
     const expected = Object.keys(this.direct?.changes ?? { tools: true, resource: true });
-    const arrived = () => (this.direct ? expected.every((name) => this.seen.changes[name]) : Object.keys(this.seen.changes).length === 2);
+    const arrived = () =>
+      this.direct ? expected.every((name) => this.seen.changes[name]) : Object.keys(this.seen.changes).length === 2;
     const reached = async () => (goal === "changes" ? (await work(), arrived()) : goal(await work()));
     return until("", reached, { timeout: this.direct ? PATIENTLY.timeout : 500, interval: 100 }).catch(() => {});
   }

@@ -20,24 +20,35 @@ test("requests", async (t) => {
   await t.test("that are not JSON-RPC", async () => {
     await refused(client.post('{"jsonrpc":'), 400, -32700, /not JSON/);
     await refused(client.post(""), 400, -32700, /not JSON/);
-    await refused(client.post("[{}]"), 400, -32600, /batches/);
+    await refused(client.post("7"), 400, -32600, /JSON object/);
     await refused(client.post('{"id":1,"method":"x"}'), 400, -32600, /"2.0"/);
     await refused(client.post({ id: null, method: "x" }), 400, -32600, /"id"/);
     await refused(client.post({ id: 1, method: "x", params: [] }), 400, -32600, /"params"/);
-    await refused(client.post({ id: 1, method: "tools/list" }), 400, -32602, /protocolVersion.*initialize/);
+    await refused(client.post({ id: 1, method: "tools/list" }), 400, -32602, /initialize.*protocolVersion/);
     await refused(client.post("{}", { "content-type": "text/plain" }), 415, -32600, /Content-Type/);
   });
 
   await t.test("whose headers and body could be read differently", async () => {
-    await refused(client.open("tools/call", { name: "echo" }, { headers: { "mcp-name": "crash" } }), 400, -32020, /mcp-name/);
-    await refused(client.open("tools/call", { name: "mirror", arguments: { region: "a" } }), 400, -32020, /mcp-param-region/);
+    await refused(
+      client.open("tools/call", { name: "echo" }, { headers: { "mcp-name": "crash" } }),
+      400,
+      -32020,
+      /mcp-name/,
+    );
+    await refused(
+      client.open("tools/call", { name: "mirror", arguments: { region: "a" } }),
+      400,
+      -32020,
+      /mcp-param-region/,
+    );
     const raw = '{},"n\\u0061me":"echo"';
     await refused(client.open("tools/call", { name: "echo", arguments: "RAW" }, { raw }), 400, -32602, /twice/);
   });
 
   await t.test("over a limit", async (t) => {
     await refused(client.open("vendor/method", { value: "x".repeat(3_000_000) }), 413, -32600, /100000 bytes/);
-    const nested = (depth) => client.open("vendor/method", { value: "RAW" }, { raw: "[".repeat(depth) + "]".repeat(depth) });
+    const nested = (depth) =>
+      client.open("vendor/method", { value: "RAW" }, { raw: "[".repeat(depth) + "]".repeat(depth) });
     assert.ok((await (await nested(98)).json()).result);
     for (const depth of [99, 40_000]) await refused(nested(depth), 400, -32600, /100 levels/);
     await node.client().start("wait", gated(t).args);
@@ -57,7 +68,10 @@ test("requests", async (t) => {
     const headers = { "mcp-protocol-version": "2026-07-28", "mcp-method": "tools/call", "mcp-name": "echo" };
     for (let round = 0; round < 300; round++) {
       const at = random.below(whole.length);
-      const body = whole.slice(0, at) + random.pick([...'{}[]",:\\\n\0 0', "\\ud800", "null", ""]) + whole.slice(at + random.below(3));
+      const body =
+        whole.slice(0, at) +
+        random.pick([...'{}[]",:\\\n\0 0', "\\ud800", "null", ""]) +
+        whole.slice(at + random.below(3));
       const response = await client.post(body, headers);
       const reply = await response.text();
       assert.ok(response.status === 202 || (response.status < 500 && JSON.parse(reply).jsonrpc), body);
@@ -69,11 +83,16 @@ test("requests", async (t) => {
 for (const transport of ["stdio", "HTTP"]) {
   test(`a result over the limit on ${transport} fails its own call alone`, async (t) => {
     const upstream = transport === "stdio" ? fixture() : (await httpUpstream(t, fixture("--http", "0"))).url;
-    const client = (await gateway(t, { upstream, flags: ["--task-mode", "always", "--max-result-bytes", "2000000"] })).client();
+    const client = (
+      await gateway(t, { upstream, flags: ["--task-mode", "always", "--max-result-bytes", "2000000"] })
+    ).client();
     const bystander = gated(t);
     const waiting = await client.start("wait", bystander.args);
     for (const bytes of [2_000_001, 6_000_000]) {
-      assert.match((await client.reach(await client.start("large", { bytes }), "failed")).error.message, /2000000 bytes/);
+      assert.match(
+        (await client.reach(await client.start("large", { bytes }), "failed")).error.message,
+        /2000000 bytes/,
+      );
     }
     assert.equal(text(await client.result(await client.start("large", { bytes: 1_900_000 }))).length, 1_900_000);
     bystander.open();
@@ -88,5 +107,8 @@ test("an upstream that cannot start stops the gateway with the cause", async (t)
   const hangs = node("process.stdin.resume()");
   await assert.rejects(gateway(t, { upstream: hangs, flags: ["--start-timeout", "500ms"] }), /within 500ms/);
   const nobody = `http://127.0.0.1:${await freePort()}/?key=secret`;
-  await assert.rejects(gateway(t, { upstream: nobody }), ({ message }) => /refused/.test(message) && !message.includes("secret"));
+  await assert.rejects(
+    gateway(t, { upstream: nobody }),
+    ({ message }) => /refused/.test(message) && !message.includes("secret"),
+  );
 });

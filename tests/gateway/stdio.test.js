@@ -1,24 +1,20 @@
 // The gateway on standard input and output.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { testSchema } from "../harness/database.js";
-import { Client, accept, fixture, serveArgs, text } from "../harness/gateway.js";
-import { built, start } from "../harness/process.js";
-import { until, within } from "../harness/wait.js";
+import { Client, accept, text } from "../harness/gateway.js";
+import { within } from "../harness/wait.js";
 import { gated } from "./gated.js";
-
-function stdio(t, flags = []) {
-  const child = start(t, built("mcp-durable"), serveArgs({ db: testSchema(t), upstream: fixture(), flags: ["--stdio", ...flags] }));
-  const seen = () => child.stdout.split("\n").slice(0, -1).map((line) => JSON.parse(line));
-  const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  const find = (matches) => until(`${matches}`, () => seen().find(matches), { timeout: 60_000 });
-  let last = 0;
-  const request = (method, params, id = ++last) => (send({ id, method, params }), find((it) => it.id === id));
-  return { child, seen, send, find, request };
-}
+import { stdio } from "./stdio.js";
 
 test("a current client runs a task, cancels a call, and gets its last reply after closing the input", async (t) => {
-  const { child, seen, send, find, request } = stdio(t, ["--tool", "echo=always", "--tool", "wait=never", "--max-request-bytes", "5000"]);
+  const { child, seen, send, find, request } = stdio(t, [
+    "--tool",
+    "echo=always",
+    "--tool",
+    "wait=never",
+    "--max-request-bytes",
+    "5000",
+  ]);
   const _meta = new Client().meta;
   const { taskId } = (await request("tools/call", { name: "echo", arguments: { text: "hi" }, _meta })).result;
   send({ id: "sub", method: "subscriptions/listen", params: { notifications: { taskIds: [taskId] }, _meta } });

@@ -44,14 +44,23 @@ class Session {
     const { client } = this;
     this.roots = roots;
     client.fallbackNotificationHandler = async ({ method, params }) => this.emit({ notification: method, params });
-    await client.connect(transport === "stdio" ? new Stdio({ command, args }) : new (transport === "http" ? Http : Sse)(new URL(url)));
+    await client.connect(
+      transport === "stdio" ? new Stdio({ command, args }) : new (transport === "http" ? Http : Sse)(new URL(url)),
+    );
     const capabilities = client.getServerCapabilities();
     if (capabilities.logging && !this.isCurrent) await client.setLoggingLevel("info");
-    return { current: this.isCurrent, serverInfo: client.getServerVersion(), instructions: client.getInstructions(), capabilities };
+    return {
+      current: this.isCurrent,
+      serverInfo: client.getServerVersion(),
+      instructions: client.getInstructions(),
+      capabilities,
+    };
   }
 
   send({ method, params }) {
-    return TYPED[method] ? this.client[TYPED[method]](params) : this.client.request({ method, params }, z.looseObject({}));
+    return TYPED[method]
+      ? this.client[TYPED[method]](params)
+      : this.client.request({ method, params }, z.looseObject({}));
   }
 
   call({ params }) {
@@ -82,7 +91,9 @@ export class TypeScript1 extends Session {
 
   connect(target) {
     this.client = new Client(INFO, { capabilities: target.bare ? {} : user.capabilities });
-    if (!target.bare) for (const schema of Object.values(QUESTIONS)) this.client.setRequestHandler(schema, (question) => this.answer(question));
+    if (!target.bare)
+      for (const schema of Object.values(QUESTIONS))
+        this.client.setRequestHandler(schema, (question) => this.answer(question));
     return this.open(target, [OlderStdioTransport, StreamableHTTPClientTransport, SSEClientTransport]);
   }
 
@@ -101,21 +112,33 @@ export class TypeScript2 extends Session {
 
   connect(target) {
     const versionNegotiation = { mode: target.transport === "sse" ? "legacy" : "auto" };
-    this.client = new current.Client(INFO, { capabilities: target.bare ? {} : user.capabilities, versionNegotiation, extensions: [this.tasks, this.events] });
-    if (!target.bare) for (const method of Object.keys(QUESTIONS)) this.client.setRequestHandler(method, (question) => this.answer(question));
+    this.client = new current.Client(INFO, {
+      capabilities: target.bare ? {} : user.capabilities,
+      versionNegotiation,
+      extensions: [this.tasks, this.events],
+    });
+    if (!target.bare)
+      for (const method of Object.keys(QUESTIONS))
+        this.client.setRequestHandler(method, (question) => this.answer(question));
     return this.open(target, [StdioClientTransport, current.StreamableHTTPClientTransport, current.SSEClientTransport]);
   }
 
   async callTool(params, options) {
     if (!this.isCurrent) return this.client.callTool(params, options);
-    const { task, result } = await this.tasks.callTool({ ...params, _meta: { ...params._meta, [current.LOG_LEVEL_META_KEY]: "info" } }, options);
+    const { task, result } = await this.tasks.callTool(
+      { ...params, _meta: { ...params._meta, [current.LOG_LEVEL_META_KEY]: "info" } },
+      options,
+    );
     if (!task) return result;
     options.signal.addEventListener("abort", () => this.tasks.cancel(task.taskId));
     this.emit({ task: true });
     const ended = await this.tasks.waitFor(task.taskId, {
       onUpdate: async ({ inputRequests }) => {
         if (!inputRequests) return;
-        await this.tasks.update(task.taskId, Object.fromEntries(Object.entries(inputRequests).map(([key, question]) => [key, this.answer(question)])));
+        await this.tasks.update(
+          task.taskId,
+          Object.fromEntries(Object.entries(inputRequests).map(([key, question]) => [key, this.answer(question)])),
+        );
       },
     });
     if (ended.status !== "completed") throw ended.error ?? new Error(ended.status);

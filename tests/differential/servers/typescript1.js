@@ -19,13 +19,18 @@ function build() {
   const subscribed = new Set();
 
   tool("log", async (_, { sessionId, signal }) => {
-    for (const level of ["debug", "info", "error"]) await mcp.sendLoggingMessage({ level, logger: "tool", data: { level } }, sessionId);
+    for (const level of ["debug", "info", "error"])
+      await mcp.sendLoggingMessage({ level, logger: "tool", data: { level } }, sessionId);
     await hold(signal);
     return say("logged");
   });
   tool("declared", () => declared(server.getClientCapabilities()));
-  tool("form", async ({ message }) => answered(await server.elicitInput(form(message))), { inputSchema: z.object({ message: z.string() }) });
-  tool("two_forms", async () => answered([await server.elicitInput(form("First?")), await server.elicitInput(form("Second?"))]));
+  tool("form", async ({ message }) => answered(await server.elicitInput(form(message))), {
+    inputSchema: z.object({ message: z.string() }),
+  });
+  tool("two_forms", async () =>
+    answered([await server.elicitInput(form("First?")), await server.elicitInput(form("Second?"))]),
+  );
   tool("url", async () => {
     const answer = await server.elicitInput({ mode: "url", elicitationId: "sign-in", ...SIGN_IN });
     await server.createElicitationCompletionNotifier("sign-in")();
@@ -43,14 +48,19 @@ function build() {
   });
 
   mcp.registerPrompt("greet", { argsSchema: greet[0] }, greet[1]);
-  mcp.registerResource("person", new ResourceTemplate("person://{name}", { list: undefined }), {}, (uri, { name }) => ({ contents: [{ uri: uri.href, text: name }] }));
+  mcp.registerResource("person", new ResourceTemplate("person://{name}", { list: undefined }), {}, (uri, { name }) => ({
+    contents: [{ uri: uri.href, text: name }],
+  }));
   server.setRequestHandler(types.ListResourcesRequestSchema, resourcePage);
   server.setRequestHandler(types.SubscribeRequestSchema, ({ params }) => (subscribed.add(params.uri), {}));
   server.setRequestHandler(types.UnsubscribeRequestSchema, ({ params }) => (subscribed.delete(params.uri), {}));
-  server.setRequestHandler(z.object({ method: z.literal("example/double"), params: z.looseObject({}) }), ({ params }) => {
-    if (params.number === undefined) throw new types.McpError(-31000, "No number", { field: "number" });
-    return { doubled: params.number * 2 };
-  });
+  server.setRequestHandler(
+    z.object({ method: z.literal("example/double"), params: z.looseObject({}) }),
+    ({ params }) => {
+      if (params.number === undefined) throw new types.McpError(-31000, "No number", { field: "number" });
+      return { doubled: params.number * 2 };
+    },
+  );
   return mcp;
 }
 
@@ -59,7 +69,10 @@ const sessions = new Map();
 async function streamable(request, response) {
   let session = sessions.get(request.headers["mcp-session-id"]);
   if (!session) {
-    session = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID, onsessioninitialized: (id) => sessions.set(id, session) });
+    session = new StreamableHTTPServerTransport({
+      sessionIdGenerator: randomUUID,
+      onsessioninitialized: (id) => sessions.set(id, session),
+    });
     await build().connect(session);
   }
   await session.handleRequest(request, response);

@@ -72,7 +72,10 @@ impl Cancellations {
 
     /// Whether the request is on this node.
     pub fn cancel(&self, key: &RequestKey) -> bool {
-        self.tokens.lock().get(key).inspect(|token| token.cancel()).is_some()
+        let tokens = self.tokens.lock();
+        // Some clients turn a numeric id into a string when they cancel.
+        let unquoted = || tokens.get(&RequestKey(key.0, key.1.trim_matches('"').into()));
+        tokens.get(key).or_else(unquoted).inspect(|token| token.cancel()).is_some()
     }
 
     async fn meet(

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
+use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
+use super::asking::Questions;
 use super::cancel::Cancellations;
-use super::older::OlderClients;
+use super::older::{OlderClients, ResultKind};
 use super::reading::{Limits, Received};
 use crate::dispatch::Dispatcher;
 use crate::handles::Handles;
@@ -34,6 +36,8 @@ pub struct Edge {
     pub limits: Limits,
     pub older: OlderClients,
     pub cancellations: Cancellations,
+    /// Holds the work that goes on after its client has gone, so that a shutdown waits for it.
+    pub tracker: TaskTracker,
     dispatcher: Dispatcher,
     upstream: Arc<Supervisor>,
 }
@@ -50,7 +54,8 @@ impl Edge {
         let older =
             OlderClients::new(store.clone(), upstream.clone(), handles, shutdown.draining.clone());
         let cancellations = Cancellations::new(store.clone(), shutdown.tracker.clone());
-        Self { limits, older, cancellations, dispatcher, upstream: upstream.clone() }
+        let tracker = shutdown.tracker.clone();
+        Self { limits, older, cancellations, tracker, dispatcher, upstream: upstream.clone() }
     }
 
     /// Checks a request's mirrored headers against its body.
@@ -68,12 +73,15 @@ impl Edge {
 
     /// Answers a request. What comes before its response goes to the outlet.
     pub async fn respond(&self, received: Received, outlet: &Outlet) -> Response {
-        let Received { request, session } = received;
+        let Received { mut request, session } = received;
+        let questions = session.is_some().then(Arc::<Questions>::default);
+        request.asker = questions.clone().map(|it| it as _);
         let call = &request.call;
         let name = matches!(&*call.method, "tools/call" | "prompts/get")
             .then(|| call.params.string("name"));
         let span = telemetry::request_span(&call.method, name.flatten().as_deref(), &call.trace);
         let id = request.id.clone();
+        let kind = session.is_some().then(|| ResultKind::of(&request));
         let own = match &session {
             Some(session) => Box::pin(self.older.serve(session, &request)).await,
             None => None,
@@ -83,14 +91,16 @@ impl Edge {
             None => self.dispatcher.dispatch(request, outlet).instrument(span.clone()).await,
         };
         match &mut outcome {
-            Ok(result) if session.is_some() => _ = result.remove("resultType"),
-            Ok(_) => {}
+            Ok(result) => kind.iter().for_each(|kind| self.older.translate(kind, result)),
             Err(error) => {
                 if session.is_none() && error.code() == RpcError::RESOURCE_NOT_FOUND {
                     *error = error.clone().with("code", Json::encode(&RpcError::INVALID_PARAMS));
                 }
                 telemetry::record_error(&span, &error.code().to_string());
             }
+        }
+        if let Some(questions) = questions.filter(|_| outcome.is_ok()) {
+            Box::pin(questions.complete(outlet)).await;
         }
         Response { id, outcome }
     }

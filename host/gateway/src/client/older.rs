@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::asking::question_of;
 use super::presence::Presences;
 use super::reading::Received;
 use super::session::Session;
+use super::shapes;
 use crate::dispatch::{MAX_SUBJECTS, notices};
 use crate::handles::Handles;
 use crate::request::{Outlet, Request};
@@ -18,9 +20,27 @@ use crate::upstream::Supervisor;
 use crate::upstream::changes::LISTS;
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::handles::{HandleError, Terms};
-use mcp_durable::{Answer, Store};
+use mcp_durable::{Answer, ErrorKind, Store};
 
 const SESSION_LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+/// What a request's result will be, as far as its translation depends on that.
+pub(super) enum ResultKind {
+    ToolList,
+    /// With the tool's name.
+    ToolOutput(String),
+    Other,
+}
+
+impl ResultKind {
+    pub(super) fn of(request: &Request) -> Self {
+        match request.call.tool() {
+            Some(name) => Self::ToolOutput(name.into()),
+            None if request.call.method == "tools/list" => Self::ToolList,
+            None => Self::Other,
+        }
+    }
+}
 
 pub struct OlderClients {
     store: Store,
@@ -51,6 +71,7 @@ impl OlderClients {
         for name in ["resultType", "ttlMs", "cacheScope"] {
             result.remove(name);
         }
+        result.remove_meta(protocol::SERVER_INFO);
         result
     }
 
@@ -90,6 +111,9 @@ impl OlderClients {
     }
 
     /// Stores the response to a task's question, whose id names the task and the key.
+    ///
+    /// An answer that nothing waits for is only logged. It may simply be late, and the Python SDK 1.x
+    /// ends its whole session when a response is refused.
     pub async fn answer(
         &self,
         owner: &str,
@@ -97,12 +121,31 @@ impl OlderClients {
         outcome: Result<Json, RpcError>,
     ) -> Result<(), RpcError> {
         let id = id.string().unwrap_or_default();
-        let unknown =
-            || RpcError::invalid_request("the response answers no request of this server");
-        let (task, key) = id.split_once(' ').ok_or_else(unknown)?;
-        let task = task.split_once('/').map_or(task, |(task, _)| task);
+        let Some((task, key)) = question_of(&id) else {
+            tracing::info!("dropped a client's response that answers no request");
+            return Ok(());
+        };
         let response = outcome.unwrap_or_else(|error| runner::refusal(&error));
-        Ok(self.store.answer(owner, task, vec![Answer::new(key, response.text())]).await?)
+        match self.store.answer(owner, task, vec![Answer::new(key, response.text())]).await {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Finished) => {
+                tracing::info!("dropped a client's answer to a call that has ended");
+                Ok(())
+            }
+            stored => Ok(stored?),
+        }
+    }
+
+    /// Puts a result in the form of the older revisions.
+    pub(super) fn translate(&self, kind: &ResultKind, result: &mut Object) {
+        result.remove("resultType");
+        result.remove_meta(protocol::SERVER_INFO);
+        match kind {
+            ResultKind::ToolList => shapes::wrap_schemas(result),
+            ResultKind::ToolOutput(name) => shapes::wrap_output(result, || {
+                self.upstream.catalog().find(name).is_some_and(|tool| tool.has_non_object_output)
+            }),
+            ResultKind::Other => {}
+        }
     }
 
     fn set_level(&self, session: &Session, request: &Request) -> Outcome {

@@ -10,8 +10,8 @@ use crate::upstream::changes::Subscription;
 
 /// How long a presence outlasts a stream or a request, so that a client can reconnect.
 const LINGER: Duration = Duration::from_secs(60);
-/// `info`.
-const DEFAULT_LEVEL: usize = 1;
+/// `debug`: until a client sets a level, the official SDKs send it every line.
+const DEFAULT_LEVEL: usize = 0;
 
 pub struct Presence {
     pub log_level: AtomicUsize,

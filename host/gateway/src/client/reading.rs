@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use http::HeaderMap;
+use serde::de::IgnoredAny;
 
 use super::session::{Session, hide_tasks};
 use crate::request::Request;
 use crate::upstream;
-use crate::wire::message::{self, Malformed};
+use crate::wire::message::Malformed;
 use crate::wire::protocol::{self, CAPABILITIES, CLIENT_INFO, CURRENT, LOG_LEVEL, VERSION};
 use crate::wire::{Json, Message, Object, RpcError, headers, nests_deeper};
 use mcp_durable::trace::TraceContext;
@@ -19,18 +20,56 @@ pub struct Limits {
     pub json_depth: u32,
 }
 
+/// The official TypeScript SDK has the same limit.
+const MAX_BATCH: usize = 100;
+
+/// One line of standard input, or the body of one HTTP request.
+pub enum Payload {
+    One(Message),
+    /// A JSON-RPC batch, which revision 2025-03-26 allows. A bad member harms no other.
+    Batch(Vec<Result<Message, Malformed>>),
+}
+
 impl Limits {
+    /// Like the official SDKs, this skips a byte order mark and replaces bytes that are not UTF-8.
+    pub fn read(&self, bytes: Vec<u8>) -> Result<Payload, Malformed> {
+        let mut text = String::from_utf8(bytes).unwrap_or_else(|error| {
+            tracing::warn!("a client's message is not UTF-8, and its bad bytes were replaced");
+            String::from_utf8_lossy(error.as_bytes()).into_owned()
+        });
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
+        let text = Json::raw(text);
+        let is_array = text.text().trim_start().starts_with('[');
+        match is_array.then(|| text.decode::<Vec<IgnoredAny>>()).flatten().map(|it| it.len()) {
+            None => self.message(&text).map(Payload::One),
+            Some(1..=MAX_BATCH) => {
+                let members = text.items().unwrap_or_default();
+                Ok(Payload::Batch(members.iter().map(|it| self.message(it)).collect()))
+            }
+            Some(_) => {
+                let problem = format!("a batch must have 1 to {MAX_BATCH} messages");
+                Err(RpcError::invalid_request(problem).into())
+            }
+        }
+    }
+
     /// Reads a message, within the limit on nesting.
-    pub fn read(&self, bytes: Vec<u8>) -> Result<Message, Malformed> {
-        let text = message::text(bytes)?;
-        let message = Message::read(&text)?;
+    fn message(&self, text: &Json) -> Result<Message, Malformed> {
+        let message = Message::read(text)?;
         let limit = self.json_depth;
         if !nests_deeper(text.text(), limit) {
             return Ok(message);
         }
         let problem = format!("the message nests deeper than {limit} levels (max-json-depth)");
-        let id = if let Message::Request { id, .. } = message { Some(id) } else { None };
-        Err(Malformed { id, error: RpcError::invalid_request(problem) })
+        let error = RpcError::invalid_request(problem);
+        match message {
+            Message::Request { id, .. } => Err(Malformed { id: Some(id), error }),
+            // The call that asked must not go on waiting for this answer.
+            Message::Response { id, .. } => Ok(Message::Response { id, outcome: Err(error) }),
+            Message::Notification { .. } => Err(error.into()),
+        }
     }
 
     pub fn too_large(&self) -> RpcError {
@@ -43,7 +82,14 @@ impl Limits {
 
 /// Whether a request is in the form of 2026-07-28 or later, and so needs no session.
 pub fn is_sessionless(params: &Object) -> bool {
-    params.object("_meta").is_some_and(|meta| meta.has(protocol::VERSION))
+    params.object("_meta").is_some_and(|meta| meta.has(VERSION))
+}
+
+/// Drops a notification that means nothing to the gateway, and that it has no call to pass on to.
+pub fn ignore_notification(method: &str) {
+    if method != "notifications/initialized" {
+        tracing::info!("dropped a client's notification {:?}", format!("{method:.100}"));
+    }
 }
 
 /// A request, with what the edge needs to translate its response.
@@ -148,7 +194,6 @@ impl Received {
         }
         request.log_level = Some(level);
         request.takes_cache_hints = false;
-        request.asker = Some(session.clone());
         Ok(Self { request, session: Some(session) })
     }
 }

@@ -5,10 +5,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::request::{Asker, Asking};
 use crate::wire::protocol::{self, OLDER};
-use crate::wire::{Json, Object, RpcError, message};
-use mcp_durable::Question;
+use crate::wire::{Json, Object, RpcError};
 
 /// The id travels in a header, and proxies refuse long ones.
 const MAX_CAPABILITY_BYTES: usize = 2048;
@@ -23,10 +21,17 @@ pub struct Session {
 }
 
 impl Session {
+    /// For a client on standard input that sends requests without `initialize`.
+    pub fn unannounced() -> Self {
+        Self { number: 0, revision: OLDER[0].into(), capabilities: protocol::EMPTY, info: None }
+    }
+
     /// From the parameters of `initialize`.
     pub fn new(params: &Object) -> Result<Self, RpcError> {
-        let missing = || RpcError::invalid_params("params.protocolVersion must be a string");
-        let wanted = params.string("protocolVersion").ok_or_else(missing)?;
+        let missing = || RpcError::invalid_params("params.protocolVersion is missing");
+        // The first clients sent a number. Any revision that is unknown is answered with the newest.
+        let wanted =
+            params.get("protocolVersion").ok_or_else(missing)?.string().unwrap_or_default();
         let revision = OLDER.into_iter().find(|known| *known == wanted).unwrap_or(OLDER[0]).into();
 
         let mut capabilities = params.object("capabilities").unwrap_or_default();
@@ -43,24 +48,6 @@ impl Session {
         });
         let number = RandomState::new().hash_one(SystemTime::now());
         Ok(Self { number, revision, capabilities: capabilities.into(), info })
-    }
-}
-
-impl Asker for Session {
-    /// A task's question as a request. Its id names both, so that any node can store the response.
-    fn ask(&self, task: &str, question: &Question) -> Asking {
-        // A question may be asked again, by any node, and a session must never see an id twice.
-        let unique = RandomState::new().hash_one(SystemTime::now());
-        let id = Json::from(format!("{task}/{unique:x} {}", question.key).as_str());
-        let request = Json::raw(question.request.clone()).object().unwrap_or_default();
-        let mut params = request.object("params").unwrap_or_default();
-        if params.has("url") && !params.has("elicitationId") {
-            params.set("elicitationId", id.clone());
-        }
-        let message = message::request(&id, &request.string("method").unwrap_or_default(), &params);
-        let withdrawal =
-            message::notification("notifications/cancelled", &Object::new().with("requestId", id));
-        Asking { message, withdrawal }
     }
 }
 

@@ -71,6 +71,7 @@ impl Relay {
         let mut page = self.pass(&request, outlet).await?;
         if request.call.method == "tools/list" {
             self.upstream.catalog().learn(&page);
+            list_as_callable(&mut page);
         }
 
         let policy = self.stamp(&request, &mut page, scope)?;
@@ -130,6 +131,20 @@ impl Relay {
         }
         Ok(policy)
     }
+}
+
+/// A tool of 2025-11-25 may require a task, and then clients refuse to call it in the ordinary way.
+/// The gateway starts that task for them, so its clients are told that the tool takes none.
+fn list_as_callable(page: &mut Object) {
+    let tools = page.get("tools").filter(|tools| tools.text().contains("taskSupport"));
+    let Some(tools) = tools.and_then(Json::items) else { return };
+    let callable = |tool: &Json| {
+        let tool = tool.object()?;
+        let execution = tool.object("execution")?;
+        (execution.string("taskSupport")? == "required")
+            .then(|| tool.with("execution", execution.with("taskSupport", "forbidden")).into())
+    };
+    page.set("tools", Json::array(tools.into_iter().map(|tool| callable(&tool).unwrap_or(tool))));
 }
 
 /// Sends a notification on if the client wants it. It fails if the event is the upstream's failure.

@@ -12,10 +12,12 @@ use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Either, Full, StreamBody};
 use hyper::body::Frame;
 use tokio::sync::mpsc;
+use tokio_util::task::TaskTracker;
 
 use crate::client;
 use crate::request::Outlet;
 use crate::wire::headers::{EVENT_STREAM, JSON};
+use crate::wire::{Json, RpcError, message};
 
 /// A response that is silent this long becomes a stream of comments, so that no proxy gives up.
 const QUIET: Duration = Duration::from_secs(15);
@@ -64,12 +66,16 @@ fn event(message: &str) -> Bytes {
     ["event: message\ndata: ", message, "\n\n"].concat().into()
 }
 
-/// Work on a request. The connection itself polls it, so it ends when the client goes.
+/// Work on a request. The connection itself polls it, so it ends when the client goes, unless it
+/// [`outlasts_client`](Self::outlasts_client).
 pub struct Answering {
+    id: Json,
     /// `None` once it has ended.
     work: Option<BoxFuture<'static, Option<client::Response>>>,
     messages: mpsc::Receiver<String>,
     response: Option<client::Response>,
+    /// Where unfinished work goes when this is dropped.
+    heir: Option<TaskTracker>,
 }
 
 pub enum Step {
@@ -79,12 +85,24 @@ pub enum Step {
 }
 
 impl Answering {
-    pub fn new<F>(work: impl FnOnce(Outlet) -> F) -> Self
+    pub fn new<F>(id: Json, work: impl FnOnce(Outlet) -> F) -> Self
     where
         F: Future<Output = Option<client::Response>> + Send + 'static,
     {
         let (outlet, messages) = Outlet::new(4);
-        Self { work: Some(work(outlet).boxed()), messages, response: None }
+        Self { id, work: Some(work(outlet).boxed()), messages, response: None, heir: None }
+    }
+
+    /// A request that is refused before any work.
+    pub fn refused(id: Json, error: RpcError) -> Self {
+        Self::new(id.clone(), |_| async { Some(client::Response { id, outcome: Err(error) }) })
+    }
+
+    /// Before 2026-07-28 a lost connection does not cancel a call, and a tool must not be stopped
+    /// halfway by a proxy's timeout. The work goes on until it ends, or needs an answer.
+    pub fn outlasts_client(mut self, tracker: &TaskTracker) -> Self {
+        self.heir = Some(tracker.clone());
+        self
     }
 
     pub async fn next(&mut self) -> Step {
@@ -100,26 +118,61 @@ impl Answering {
         self.messages.try_recv().map_or_else(|_| Step::End(self.response.take()), Step::Message)
     }
 
-    /// The rest as an event stream, after a first step.
-    pub fn stream(self, first: Step) -> Response {
-        let steps = stream::unfold((self, Some(first)), |(mut answering, first)| async move {
+    /// The response, for a client that reads no stream. It misses the notifications. A question could
+    /// never be answered, so it ends the call.
+    pub async fn response_alone(mut self, mut step: Step) -> Option<client::Response> {
+        loop {
+            match step {
+                Step::End(response) => return response,
+                Step::Message(message) if message::is_request(&message) => break,
+                Step::Message(_) | Step::Quiet => step = self.next().await,
+            }
+        }
+        self.work = None;
+        let problem = "the server asked a question, which needs Accept: text/event-stream";
+        Some(client::Response {
+            id: self.id.clone(),
+            outcome: Err(RpcError::invalid_request(problem)),
+        })
+    }
+
+    /// The rest as events, after a first step.
+    pub fn events(self, first: Step) -> impl Stream<Item = Bytes> + Send {
+        stream::unfold((self, Some(first)), |(mut answering, first)| async move {
             let step = match first {
                 Some(step) => step,
                 None => answering.next().await,
             };
             let frame = match step {
-                Step::Message(message) => event(&message),
+                Step::Message(message) => {
+                    // Once it has asked, the call may be waiting for an answer from this client.
+                    answering.heir.take_if(|_| message::is_request(&message));
+                    event(&message)
+                }
                 Step::End(Some(response)) => event(&response.message()),
                 Step::Quiet => Bytes::from_static(b":\n\n"),
                 Step::End(None) => return None,
             };
             Some((frame, (answering, None)))
-        });
-        let mut response = Response::new(streamed(steps));
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
-        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
-        response
+        })
     }
+}
+
+impl Drop for Answering {
+    fn drop(&mut self) {
+        let Some((tracker, work)) = self.heir.take().zip(self.work.take()) else { return };
+        let messages = std::mem::replace(&mut self.messages, mpsc::channel(1).1);
+        let (id, work) = (self.id.clone(), Some(work));
+        let orphan = Self { id, work, messages, response: None, heir: None };
+        tracker.spawn(orphan.response_alone(Step::Quiet));
+    }
+}
+
+pub fn event_stream(events: impl Stream<Item = Bytes> + Send + 'static) -> Response {
+    let mut response = Response::new(streamed(events));
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
 }

@@ -10,12 +10,14 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
 
+use super::batch;
 use super::body::{self, Answering, Response, Step};
 use crate::auth::Admission;
-use crate::client::{self, Edge, Limits, Received, RequestKey, Session};
+use crate::client::{self, Edge, Limits, Payload, Received, RequestKey, Session};
 use crate::request::Outlet;
 use crate::store_errors::bad_handle;
 use crate::wire::headers::{self, EVENT_STREAM, JSON};
+use crate::wire::message::Malformed;
 use crate::wire::{Json, Message, Object, RpcError, message, protocol};
 use mcp_durable::handles::HandleError;
 
@@ -84,10 +86,14 @@ async fn post(
         let error = RpcError::invalid_request("the Content-Type must be application/json");
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
-    let message = edge
+    let payload = edge
         .limits
         .read(read(edge.limits, body).await?)
         .map_err(|malformed| Refusal { id: malformed.id, ..malformed.error.into() })?;
+    let message = match payload {
+        Payload::One(message) => message,
+        Payload::Batch(members) => return Box::pin(batch(edge, admission, given, members)).await,
+    };
     let Message::Request { id, method, params } = message else {
         Box::pin(one_way(edge, &owner, given, message)).await?;
         return Ok(body::empty(StatusCode::ACCEPTED));
@@ -97,6 +103,9 @@ async fn post(
     let is_older = may_be_older && !client::is_sessionless(&params);
     let refuse = |refusal: Refusal| refusal.of(&id);
     let received = if !is_older {
+        if lacks_session(given, &params) {
+            return Err(refuse(no_session()));
+        }
         Received::current(owner, (id.clone(), method, params), Some(given))
             .and_then(|it| edge.check_headers(&it, given).map(|()| it))
     } else if method == "initialize" {
@@ -107,30 +116,27 @@ async fn post(
     };
     let received = received.map_err(|error| refuse(error.into()))?;
 
-    let must_stream = received.request.call.method == "subscriptions/listen";
+    let must_stream = received.request.call.method == "subscriptions/listen" && !is_older;
+    let can_stream = must_stream || accepts_stream(given);
     let edge = edge.clone();
     let mut answering = if is_older {
-        Answering::new(|outlet| respond_older(edge, admission, received, outlet))
+        answer_older(&edge, admission, received, can_stream)
     } else if must_stream {
-        Answering::new(
-            |outlet| async move { admission.limit(edge.respond(received, &outlet)).await },
-        )
+        Answering::new(id, |outlet| async move {
+            admission.limit(edge.respond(received, &outlet)).await
+        })
     } else {
-        Answering::new(|outlet| async move { Some(edge.respond(received, &outlet).await) })
+        Answering::new(id, |outlet| async move { Some(edge.respond(received, &outlet).await) })
     };
-    loop {
-        match answering.next().await {
-            Step::End(Some(response)) => {
-                let error = response.outcome.as_ref().err().filter(|_| !is_older);
-                return Ok(body::json(
-                    error.map_or(StatusCode::OK, |it| status(it.code())),
-                    response,
-                ));
-            }
-            Step::Message(_) | Step::Quiet if !must_stream && !accepts_stream(given) => {}
-            step => return Ok(answering.stream(step)),
-        }
-    }
+    let response = match answering.next().await {
+        Step::End(Some(response)) => Some(response),
+        step if can_stream => return Ok(body::event_stream(answering.events(step))),
+        step => answering.response_alone(step).await,
+    };
+    // A call that was cancelled has no response.
+    let Some(response) = response else { return Ok(body::empty(StatusCode::ACCEPTED)) };
+    let error = response.outcome.as_ref().err().filter(|_| !is_older);
+    Ok(body::json(error.map_or(StatusCode::OK, |it| status(it.code())), response))
 }
 
 /// The status that 2026-07-28 gives an error.
@@ -191,16 +197,14 @@ async fn initialize(
 
 /// A 404 tells the client to start a new session.
 async fn session(edge: &Edge, owner: &str, given: &HeaderMap) -> Result<Arc<Session>, Refusal> {
-    if given
-        .get(headers::VERSION)
-        .is_some_and(|named| !protocol::OLDER.iter().any(|it| named == it))
-    {
-        return Err(RpcError::invalid_request(
-            "the mcp-protocol-version header names no revision with sessions",
-        )
-        .into());
+    // Some clients send their newest revision whatever was agreed, so any known one will do.
+    let is_known =
+        |named| named == protocol::CURRENT || protocol::OLDER.iter().any(|it| named == *it);
+    if !given.get(headers::VERSION).is_none_or(is_known) {
+        let problem = "the mcp-protocol-version header names an unknown revision";
+        return Err(RpcError::invalid_request(problem).into());
     }
-    let id = given.get(headers::SESSION).and_then(|id| id.to_str().ok()).unwrap_or_default();
+    let id = given.get(headers::SESSION).ok_or_else(no_session)?.to_str().unwrap_or_default();
     match edge.older.session(id, owner).await {
         Ok(session) => Ok(Arc::new(session)),
         Err(HandleError::Store(error)) => Err(RpcError::from(error).into()),
@@ -208,17 +212,78 @@ async fn session(edge: &Edge, owner: &str, given: &HeaderMap) -> Result<Arc<Sess
     }
 }
 
+/// Whether a request is an older client's, and so should have named its session.
+fn lacks_session(given: &HeaderMap, params: &Object) -> bool {
+    given.get(headers::VERSION).is_none_or(|named| named != protocol::CURRENT)
+        && !client::is_sessionless(params)
+}
+
+fn no_session() -> Refusal {
+    let problem = format!(
+        "the Mcp-Session-Id header is missing: send the one from the response to initialize, \
+         or use revision {}, whose requests name their protocolVersion in params._meta",
+        protocol::CURRENT
+    );
+    RpcError::invalid_params(problem).into()
+}
+
+/// Only clients with sessions send batches.
+async fn batch(
+    edge: &Arc<Edge>,
+    admission: Admission,
+    given: &HeaderMap,
+    members: Vec<Result<Message, Malformed>>,
+) -> Result<Response, Refusal> {
+    let (owner, can_stream) = (&admission.owner, accepts_stream(given));
+    if let [Ok(Message::Request { id, method, params })] = &members[..]
+        && method == "initialize"
+    {
+        return initialize(edge, owner, id, params).await.map_err(|refusal| refusal.of(id));
+    }
+    let session = session(edge, owner, given).await?;
+    let mut requests = Vec::new();
+    for member in members {
+        match member {
+            Ok(Message::Request { id, method, params }) => {
+                let request = (id.clone(), method, params);
+                requests.push(match edge.older.receive(owner.clone(), request, session.clone()) {
+                    Ok(received) => answer_older(edge, admission.clone(), received, can_stream),
+                    Err(error) => Answering::refused(id, error),
+                });
+            }
+            Ok(message) => one_way(edge, owner, given, message).await?,
+            Err(Malformed { id, error }) => {
+                requests.push(Answering::refused(id.unwrap_or(Json::literal("null")), error));
+            }
+        }
+    }
+    Ok(batch::respond(requests, can_stream).await)
+}
+
+fn answer_older(
+    edge: &Arc<Edge>,
+    admission: Admission,
+    received: Received,
+    can_stream: bool,
+) -> Answering {
+    let (id, is_call) = (received.request.id.clone(), received.request.call.tool().is_some());
+    let work = |outlet| respond_older(edge.clone(), admission, received, can_stream, outlet);
+    let answering = Answering::new(id, work);
+    if is_call { answering.outlasts_client(&edge.tracker) } else { answering }
+}
+
 async fn respond_older(
     edge: Arc<Edge>,
     admission: Admission,
     received: Received,
+    can_stream: bool,
     outlet: Outlet,
 ) -> Option<client::Response> {
     let (session, owner) = (received.session.clone()?, &admission.owner);
     let request = &received.request;
     let key = RequestKey::new(Some(&session), &request.id);
     let is_call = protocol::is_call(&request.call.method);
-    let subscribes = request.call.method == "resources/subscribe";
+    let subscribes = can_stream && request.call.method == "resources/subscribe";
     let response = tokio::select! {
         response = edge.respond(received, &outlet) => response,
         () = edge.cancellations.cancelled_anywhere(owner, key), if is_call => return None,
@@ -251,7 +316,11 @@ async fn one_way(
             let key = RequestKey::new(Some(&session), id);
             Ok(edge.cancellations.cancel_anywhere(owner, &key).await.map_err(RpcError::from)?)
         }
-        _ => Ok(()),
+        Message::Notification { method, .. } => {
+            client::ignore_notification(&method);
+            Ok(())
+        }
+        Message::Request { .. } => Ok(()),
     }
 }
 
@@ -261,9 +330,9 @@ async fn get(
     given: &HeaderMap,
 ) -> Result<Response, Refusal> {
     let (session, edge) = (session(edge, &admission.owner, given).await?, edge.clone());
-    let answering = Answering::new(|outlet| async move {
+    let answering = Answering::new(Json::literal("null"), |outlet| async move {
         admission.limit(edge.older.stream(&session, &outlet)).await;
         None
     });
-    Ok(answering.stream(Step::Quiet))
+    Ok(body::event_stream(answering.events(Step::Quiet)))
 }

@@ -1,5 +1,6 @@
 //! How clients reach the gateway.
 
+mod batch;
 mod body;
 mod endpoint;
 mod health;

@@ -4,11 +4,11 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::{FutureExt, stream};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::auth::LOCAL_OWNER;
-use crate::client::{self, Edge, Received, RequestKey, Session};
+use crate::client::{self, Edge, Payload, Received, RequestKey, Session};
 use crate::request::Outlet;
 use crate::shutdown::Shutdown;
 use crate::wire::lines::{self, Line, Lines};
@@ -24,7 +24,10 @@ struct Peer<'a> {
     input_ended: CancellationToken,
     owner: Arc<str>,
     outlet: Outlet,
-    session: Option<Arc<Session>>,
+    /// An older client's, once it has initialized.
+    session: Arc<Session>,
+    /// Ends that session's notifications.
+    notifying: Option<DropGuard>,
 }
 
 pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
@@ -48,18 +51,22 @@ pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
         input_ended,
         owner: LOCAL_OWNER.into(),
         outlet,
-        session: None,
+        session: Arc::new(Session::unannounced()),
+        notifying: None,
     };
     let mut lines = Lines::new(tokio::io::stdin(), edge.limits.request_bytes);
     while let Some(line) =
         shutdown.draining.run_until_cancelled(lines.next()).await.transpose()?.flatten()
     {
-        let message = match line {
+        let payload = match line {
             Line::Text(bytes) => edge.limits.read(bytes),
             Line::TooLong(id) => Err(Malformed { id, error: edge.limits.too_large() }),
         };
-        if let Err(Malformed { id, error }) = async { peer.receive(message?).await }.await {
-            peer.outlet.send(message::response(id.as_ref(), Err(&error))).await;
+        let outlet = peer.outlet.clone();
+        match payload {
+            Ok(Payload::One(message)) => peer.serve(Ok(message), &outlet).await,
+            Ok(Payload::Batch(members)) => peer.serve_batch(members).await,
+            Err(malformed) => peer.serve(Err(malformed), &outlet).await,
         }
     }
     drop(end_streams);
@@ -71,18 +78,46 @@ pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
 }
 
 impl Peer<'_> {
-    async fn receive(&mut self, message: Message) -> Result<(), Malformed> {
+    /// The response goes to `replies`, and whatever comes before it straight to the client.
+    async fn serve(&mut self, message: Result<Message, Malformed>, replies: &Outlet) {
+        if let Err(Malformed { id, error }) = async { self.receive(message?, replies).await }.await
+        {
+            replies.send(message::response(id.as_ref(), Err(&error))).await;
+        }
+    }
+
+    /// Runs a batch's requests side by side, and sends their responses together.
+    async fn serve_batch(&mut self, members: Vec<Result<Message, Malformed>>) {
+        let (replies, mut due) = Outlet::new(members.len());
+        for member in members {
+            self.serve(member, &replies).await;
+        }
+        let outlet = self.outlet.clone();
+        self.tracker.spawn(self.requests.track_future(async move {
+            let mut responses = Vec::new();
+            while let Some(response) = due.recv().await {
+                responses.push(response);
+            }
+            if !responses.is_empty() {
+                outlet.send(message::batch(&responses)).await;
+            }
+        }));
+    }
+
+    async fn receive(&mut self, message: Message, replies: &Outlet) -> Result<(), Malformed> {
         match message {
             Message::Request { id, method, params } => {
                 let refuse = |error| Malformed { id: Some(id.clone()), error };
-                self.request(id.clone(), method, params).await.map_err(refuse)?;
+                self.request((id.clone(), method, params), replies.clone())
+                    .await
+                    .map_err(refuse)?;
             }
             Message::Notification { method, params } if method == "notifications/cancelled" => {
                 if let Some(id) = params.get("requestId") {
                     self.edge.cancellations.cancel(&RequestKey::new(None, id));
                 }
             }
-            Message::Notification { .. } => {}
+            Message::Notification { method, .. } => client::ignore_notification(&method),
             Message::Response { id, outcome } => {
                 let (edge, owner) = (self.edge.clone(), self.owner.clone());
                 self.tracker.spawn(async move {
@@ -95,23 +130,21 @@ impl Peer<'_> {
         Ok(())
     }
 
-    async fn request(&mut self, id: Json, method: String, params: Object) -> Result<(), RpcError> {
+    async fn request(
+        &mut self,
+        (id, method, params): (Json, String, Object),
+        replies: Outlet,
+    ) -> Result<(), RpcError> {
         let (edge, outlet, owner) = (self.edge.clone(), self.outlet.clone(), self.owner.clone());
         let only_watches = method == "subscriptions/listen"
             || method == "tools/call" && params.string("name").as_deref() == Some("task_wait");
         let unwanted = if only_watches { self.input_ended.clone() } else { Default::default() };
-        let is_older = !client::is_sessionless(&params);
-        let received = match self.session.clone() {
-            _ if is_older && method == "initialize" => return self.initialize(&id, &params).await,
-            // An older client may ping before it initializes.
-            None if is_older && method == "ping" => {
-                outlet.send(message::response(Some(&id), Ok(&Object::new()))).await;
-                return Ok(());
-            }
-            Some(session) if is_older => {
-                edge.older.receive(owner, (id, method, params), session)?
-            }
-            _ => Received::current(owner, (id, method, params), None)?,
+        let received = if client::is_sessionless(&params) {
+            Received::current(owner, (id, method, params), None)?
+        } else if method == "initialize" {
+            return self.initialize(&id, &params, &replies).await;
+        } else {
+            edge.older.receive(owner, (id, method, params), self.session.clone())?
         };
 
         let registered = edge.cancellations.register(RequestKey::new(None, &received.request.id));
@@ -121,21 +154,27 @@ impl Peer<'_> {
             // Once it has the response, the client may use the id again.
             drop(registered);
             if let Some(response) = response {
-                outlet.send(response.message()).await;
+                replies.send(response.message()).await;
             }
         }));
         Ok(())
     }
 
-    async fn initialize(&mut self, id: &Json, params: &Object) -> Result<(), RpcError> {
-        if self.session.is_some() {
-            return Err(RpcError::invalid_request("the session is already initialized"));
-        }
-        let session = self.session.insert(Arc::new(Session::new(params)?)).clone();
-        let (edge, outlet) = (self.edge.clone(), self.outlet.clone());
-        outlet.send(message::response(Some(id), Ok(&edge.older.greeting(&session)))).await;
+    /// A second `initialize` replaces the session, as it does on the official SDKs.
+    async fn initialize(
+        &mut self,
+        id: &Json,
+        params: &Object,
+        replies: &Outlet,
+    ) -> Result<(), RpcError> {
+        self.session = Arc::new(Session::new(params)?);
+        let (edge, outlet, session) =
+            (self.edge.clone(), self.outlet.clone(), self.session.clone());
+        replies.send(message::response(Some(id), Ok(&edge.older.greeting(&session)))).await;
+        let ended = self.input_ended.child_token();
+        self.notifying = Some(ended.clone().drop_guard());
         let stream = async move { edge.older.stream(&session, &outlet).await };
-        self.tracker.spawn(self.input_ended.clone().run_until_cancelled_owned(stream));
+        self.tracker.spawn(ended.run_until_cancelled_owned(stream));
         Ok(())
     }
 }

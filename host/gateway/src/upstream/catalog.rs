@@ -19,6 +19,8 @@ pub struct Tool {
     pub mirrored: Vec<Mirrored>,
     /// Whether it only runs as a task of 2025-11-25.
     pub needs_older_task: bool,
+    /// Whether its output schema allows more than objects.
+    pub has_non_object_output: bool,
 }
 
 type Tools = HashMap<String, Arc<Tool>>;
@@ -98,9 +100,17 @@ fn tools_on(page: &Object) -> Tools {
         let mirrored = tool.get("inputSchema").map(Mirrored::find).unwrap_or_default();
         let execution = tool.object("execution").unwrap_or_default();
         let needs_older_task = execution.string("taskSupport").as_deref() == Some("required");
+        let has_non_object_output =
+            tool.get("outputSchema").is_some_and(|it| !crate::wire::protocol::describes_object(it));
         Some((
             tool.string("name")?.into(),
-            Arc::new(Tool { read_only, idempotent, mirrored, needs_older_task }),
+            Arc::new(Tool {
+                read_only,
+                idempotent,
+                mirrored,
+                needs_older_task,
+                has_non_object_output,
+            }),
         ))
     };
     listed.into_iter().filter_map(read).collect()

@@ -15,12 +15,13 @@ pub const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub const JSON: &str = "application/json";
 pub const EVENT_STREAM: &str = "text/event-stream";
 
-/// Whether a body has a media type, with any parameters.
+/// Whether a body has a media type, with any parameters. A client that sets the header twice sends a
+/// list, in which any entry counts.
 pub fn has_type(headers: &HeaderMap, expected: &str) -> bool {
     let value = headers.get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
     value
         .and_then(|it| it.split(';').next())
-        .is_some_and(|it| it.trim().eq_ignore_ascii_case(expected))
+        .is_some_and(|list| list.split(',').any(|it| it.trim().eq_ignore_ascii_case(expected)))
 }
 
 fn wrapped(text: &str) -> Option<&str> {

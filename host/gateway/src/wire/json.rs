@@ -57,6 +57,11 @@ impl Json {
         Self::raw(serde_json::to_string(value).expect("the gateway's own values are all JSON"))
     }
 
+    pub fn array(items: impl IntoIterator<Item = Json>) -> Self {
+        let items: Vec<_> = items.into_iter().collect();
+        Self::raw(format!("[{}]", items.iter().map(Self::text).collect::<Vec<_>>().join(",")))
+    }
+
     pub fn text(&self) -> &str {
         self.0.as_str()
     }

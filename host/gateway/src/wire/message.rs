@@ -33,7 +33,7 @@ pub fn text(bytes: Vec<u8>) -> Result<Json, RpcError> {
 impl Message {
     pub fn read(text: &Json) -> Result<Self, Malformed> {
         let mut envelope = text.parse().map_err(|error| not_an_object(text, &error))?;
-        let has_id = envelope.count("id") > 0;
+        let (has_id, has_null_id) = (envelope.has("id"), envelope.count("id") > 0);
         let id = envelope.remove("id").filter(|id| id.is_string() || is_number(id));
         let refuse = |why| Malformed { id: id.clone(), error: RpcError::invalid_request(why) };
         if envelope.string("jsonrpc").as_deref() != Some("2.0") {
@@ -41,19 +41,25 @@ impl Message {
         }
 
         let Some(method) = envelope.get("method") else {
+            let has_result = envelope.count("result") > 0;
             let outcome = match (envelope.remove("error"), envelope.remove("result")) {
                 (Some(error), _) => Err(RpcError::relayed(&error)),
                 (None, Some(result)) => Ok(result),
+                (None, None) if has_result => Err(RpcError::internal("the result is null")),
                 (None, None) => return Err(refuse("a message needs a method, result or error")),
             };
             return Ok(Self::Response { id: id.unwrap_or(Json::literal("null")), outcome });
         };
-        let method = method.string().ok_or_else(|| refuse(r#""method" must be a string"#))?.into();
+        let method: String =
+            method.string().ok_or_else(|| refuse(r#""method" must be a string"#))?.into();
         let params = envelope.get("params").map_or(Some(Object::new()), Json::object);
         let params = params.ok_or_else(|| refuse(r#""params" must be an object"#))?;
         match id {
             Some(id) => Ok(Self::Request { id, method, params }),
-            None if has_id => Err(refuse(r#""id" must be a string or a number"#)),
+            // Some clients write a null id in notifications. In a request it would hide the reply.
+            None if has_id || has_null_id && !method.starts_with("notifications/") => {
+                Err(refuse(r#""id" must be a string or a number"#))
+            }
             None => Ok(Self::Notification { method, params }),
         }
     }
@@ -65,7 +71,7 @@ fn is_number(value: &Json) -> bool {
 
 fn not_an_object(text: &Json, error: &serde_json::Error) -> RpcError {
     if text.decode::<serde::de::IgnoredAny>().is_some() {
-        RpcError::invalid_request("a message must be one JSON object; batches are not supported")
+        RpcError::invalid_request("a message must be a JSON object")
     } else if error.is_data() {
         // Such an error quotes the text, which may be long or private.
         RpcError::new(RpcError::PARSE, "the message is not JSON")
@@ -92,6 +98,16 @@ pub fn response(id: Option<&Json>, outcome: Result<&Object, &RpcError>) -> Strin
         Ok(result) => envelope(&[r#""id":"#, id, r#","result":"#], result),
         Err(error) => envelope(&[r#""id":"#, id, r#","error":"#], error.object()),
     }
+}
+
+/// Several messages as one.
+pub fn batch(messages: &[String]) -> String {
+    format!("[{}]", messages.join(","))
+}
+
+/// Whether a message that was written here, and is not a response, expects one.
+pub fn is_request(message: &str) -> bool {
+    message.starts_with(r#"{"jsonrpc":"2.0","id":"#)
 }
 
 /// A message on one line, as both stdio and event streams need it.

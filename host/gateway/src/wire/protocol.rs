@@ -64,6 +64,11 @@ pub fn is_call(method: &str) -> bool {
     matches!(method, "tools/call" | "prompts/get" | "resources/read")
 }
 
+/// Whether an output schema allows only objects, as revisions before 2026-07-28 demand.
+pub fn describes_object(schema: &Json) -> bool {
+    schema.object().is_some_and(|it| it.string("type").as_deref() == Some("object"))
+}
+
 /// The parameter that names what a method acts on.
 pub fn name_parameter(method: &str) -> Option<&'static str> {
     match method {
