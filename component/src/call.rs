@@ -8,11 +8,12 @@ use futures::future::{AbortHandle, Abortable, LocalBoxFuture};
 
 use crate::bindings::calls::{self, Operation, Output, Reply};
 use crate::bindings::types::{Claim, Question};
-use crate::database::{Columns, Entry, Lane, Patience, Served};
+use crate::database::statements::{FromRow, Statement};
+use crate::database::{Entry, Retry, Served};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::node::Node;
-use crate::tasks::Ending;
+use crate::tasks::Outcome;
 
 /// One piece of work on a node: a host's call, or something the node does by itself.
 pub struct Call {
@@ -20,33 +21,47 @@ pub struct Call {
     pub id: Option<u64>,
     /// Whether a trapped instance may already have done it.
     pub replay: bool,
-    pub patience: Patience,
+    pub retry: Retry,
     /// The bytes it counts for in the node's queue, until it ends or starts to wait.
     queued: Cell<Option<u64>>,
 }
 
 impl Call {
-    pub fn background(node: &Rc<Node>, patience: Patience) -> Self {
-        Self { node: node.clone(), id: None, replay: false, patience, queued: Cell::new(None) }
+    pub fn background(node: &Rc<Node>, retry: Retry) -> Self {
+        Self { node: node.clone(), id: None, replay: false, retry, queued: Cell::new(None) }
     }
 
     /// The same call, outlasting any outage.
-    pub fn endless(&self) -> Self {
-        let mut call = Self::background(&self.node, Patience::Endless);
+    pub fn outlasting_outages(&self) -> Self {
+        let mut call = Self::background(&self.node, Retry::Forever);
         call.id = self.id;
         call
     }
 
-    /// Adds one task's arguments to the next batch of a lane.
-    pub fn batch<F: Fn(&mut Columns) + 'static>(
+    /// Adds one task's parameters to the statement's next batch. `bytes` is the payload that they
+    /// send, or are known to bring back.
+    pub fn batch<S: Statement>(
         &self,
-        lane: Lane,
         task: TaskId,
         bytes: usize,
-        write: F,
-    ) -> impl Future<Output = Result<Served>> + use<F> {
-        let (call, patience, write) = (self.id, self.patience, Box::new(write));
-        self.node.database.batch(lane, Entry { task, call, patience, bytes, write })
+        statement: S,
+    ) -> impl Future<Output = Result<Served<S::Row>>> + use<S> {
+        self.batch_with(self.retry, task, bytes, statement)
+    }
+
+    pub fn batch_with<S: Statement>(
+        &self,
+        retry: Retry,
+        task: TaskId,
+        bytes: usize,
+        statement: S,
+    ) -> impl Future<Output = Result<Served<S::Row>>> + use<S> {
+        let entry = Entry { task, call: self.id, retry, bytes, parameters: Box::new(statement) };
+        self.node.database.batch(entry).map(|served| {
+            let Served { row, maybe_committed } = served?;
+            let row = row.map(|mut row| S::Row::from_row(&mut row)).transpose()?;
+            Ok(Served { row, maybe_committed })
+        })
     }
 
     pub fn leave_queue(&self) {
@@ -60,7 +75,7 @@ impl Call {
         let (settings, bytes) = (&self.node.settings, size(operation) as u64);
         let (calls, total) = self.node.queued.get();
         // Refusing a claim's last write would lose work, and the running tasks bound their number.
-        let last_write = self.patience == Patience::Endless
+        let last_write = self.retry == Retry::Forever
             && !matches!(operation, Operation::SetMessage(_) | Operation::Extend(_));
         if !last_write && !self.replay {
             let full = |option, limit: u64| {
@@ -88,7 +103,7 @@ impl Drop for Call {
 
 pub fn start(node: &Rc<Node>, calls::Call { id, operation, replay }: calls::Call) {
     let held = claim(&operation).is_some_and(|claim| node.holds(claim));
-    let mut call = Call::background(node, if held { Patience::Endless } else { Patience::Brief });
+    let mut call = Call::background(node, if held { Retry::Forever } else { Retry::UntilDeadline });
     (call.id, call.replay) = (Some(id), replay);
 
     let admitted = match operation {
@@ -132,42 +147,61 @@ fn dispatch(call: Call, operation: Operation) -> LocalBoxFuture<'static, Result<
         };
     }
     let done = |()| Output::Done;
+    let at_once = |outcome: Result<()>| std::future::ready(outcome.map(done)).boxed_local();
     match operation {
         Operation::Ready => run!(done, ready()),
         Operation::Create(new) => run!(Output::Created, create(new)),
         Operation::Get(task) => run!(Output::Task, get(&task)),
         Operation::Watch((task, seen)) => run!(Output::Task, watch(&task, seen)),
         Operation::Answer((task, answers)) => run!(done, answer(task, answers)),
-        Operation::Cancel(task) => run!(done, cancel(&task)),
-        Operation::Delete(task) => run!(done, delete(&task)),
+        Operation::Cancel(task) => run!(done, cancel(task.id()?, Some(task.owner))),
+        Operation::Delete(task) => run!(done, delete(task.id()?, Some(task.owner))),
+        Operation::ListOwn(arguments) => run!(Output::Page, list_own(arguments)),
 
         Operation::SetMessage((claim, message)) => run!(done, set_message(&claim, message)),
         Operation::Ask((claim, questions)) => run!(Output::Answers, ask(&claim, questions)),
         Operation::Park(park) => run!(done, park(park)),
         Operation::Extend((claim, ttl)) => run!(done, extend(&claim, ttl)),
-        Operation::Complete((claim, json)) => run!(done, finish(&claim, Ending::Result, json)),
-        Operation::Fail((claim, json)) => run!(done, finish(&claim, Ending::Error, json)),
+        Operation::Complete((claim, json)) => run!(done, finish(&claim, Outcome::Result(json))),
+        Operation::Fail((claim, json)) => run!(done, finish(&claim, Outcome::Error(json))),
         Operation::Release((claim, cause)) => run!(done, release(&claim, &cause)),
+        Operation::HandOver((claim, cause)) => run!(done, hand_over(&claim, &cause)),
+        Operation::GiveUp((claim, message)) => run!(done, give_up(&claim, &message)),
+        Operation::Defer(arguments) => run!(done, defer(arguments)),
+        Operation::Checkpoint((claim, json)) => run!(done, checkpoint(&claim, json)),
+        Operation::SaveStep(arguments) => run!(done, save_step(arguments)),
         Operation::Resume(task) => run!(Output::Detail, resume(task)),
 
         Operation::List(arguments) => run!(Output::Page, list(arguments)),
         Operation::Count(filter) => run!(Output::Counts, count(filter)),
         Operation::Show(id) => run!(|detail| Output::Detail(vec![detail]), show(&id)),
         Operation::Sweep => run!(Output::Swept, sweep()),
+        Operation::CancelAny(id) => run!(done, cancel(TaskId::parse(&id)?, None)),
+        Operation::DeleteAny(id) => run!(done, delete(TaskId::parse(&id)?, None)),
+        Operation::Retry(id) => run!(Output::Task, retry(&id)),
+        Operation::Move((from, to)) => run!(Output::Moved, move_tasks(&from, &to)),
+        Operation::Erase(owner) => run!(Output::Erased, erase(&owner)),
+        Operation::Nodes => run!(Output::Nodes, nodes()),
+        Operation::Backlog => run!(Output::Backlog, backlog()),
+        Operation::Upgrade => run!(done, upgrade()),
 
         Operation::LoadKeys(need) => run!(Output::Keys, load_keys(need)),
         Operation::Redeem(ticket) => run!(Output::Redeemed, redeem(ticket)),
+        Operation::Restore(ticket) => run!(done, restore(ticket)),
         Operation::ListKeys => run!(Output::KeyInfos, list_keys(false)),
         Operation::RotateKeys => run!(Output::KeyInfos, list_keys(true)),
 
-        Operation::Accept(accepting) => {
-            Box::pin(std::future::ready(call.node.accept(accepting).map(done)))
+        Operation::Accept(true) => at_once(call.node.start_accepting(None)),
+        Operation::AcceptOnly(tools) => at_once(call.node.start_accepting(Some(tools))),
+        Operation::Accept(false) => {
+            call.node.stop_accepting();
+            at_once(Ok(()))
         }
         Operation::Abandon(id) => {
             if let Some(waiting) = call.node.waiting_calls.borrow().get(&id) {
                 waiting.abort();
             }
-            Box::pin(std::future::ready(Ok(Output::Done)))
+            at_once(Ok(()))
         }
         Operation::Close => Box::pin(call.node.clone().close().map(done).map(Ok)),
     }
@@ -180,7 +214,12 @@ fn claim(operation: &Operation) -> Option<&Claim> {
         | Operation::Extend((claim, _))
         | Operation::Complete((claim, _))
         | Operation::Fail((claim, _))
-        | Operation::Release((claim, _)) => Some(claim),
+        | Operation::Release((claim, _))
+        | Operation::HandOver((claim, _))
+        | Operation::GiveUp((claim, _))
+        | Operation::Checkpoint((claim, _)) => Some(claim),
+        Operation::Defer(defer) => Some(&defer.claim),
+        Operation::SaveStep(step) => Some(&step.claim),
         Operation::Park(park) => Some(&park.claim),
         _ => None,
     }
@@ -193,7 +232,9 @@ fn size(operation: &Operation) -> usize {
         Operation::Answer((_, answers)) => answers.iter().map(|it| it.response.len()).sum(),
         Operation::Ask((_, questions)) => asked(questions),
         Operation::Park(park) => park.continuation.len() + asked(&park.questions),
+        Operation::SaveStep(step) => step.result.as_ref().map_or(0, String::len),
         Operation::SetMessage((_, text))
+        | Operation::Checkpoint((_, text))
         | Operation::Complete((_, text))
         | Operation::Fail((_, text)) => text.len(),
         _ => 0,

@@ -4,11 +4,24 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
+use crate::object::Object;
 
 /// Stored JSON is spliced into replies as it is, so it must be exactly one value.
 pub fn check(what: &str, text: &str, max_depth: u32) -> Result<()> {
     serde_json::from_str::<IgnoredAny>(text)
         .map_err(|error| Error::invalid(format!("{what} is not JSON: {error}")))?;
+    check_depth(what, text, max_depth)
+}
+
+/// Checks a result, and says whether its `isError` is set. An object is read only once for both.
+pub fn check_result(what: &str, text: &str, max_depth: u32) -> Result<bool> {
+    let Ok(object) = Object::parse(what, text) else {
+        return check(what, text, max_depth).map(|()| false);
+    };
+    check_depth(what, text, max_depth).map(|()| object.get("isError") == Some("true"))
+}
+
+fn check_depth(what: &str, text: &str, max_depth: u32) -> Result<()> {
     if is_deeper(text.as_bytes(), max_depth as usize) {
         return Err(Error::limit(
             &format!("the nesting of {what}"),

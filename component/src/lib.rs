@@ -19,16 +19,18 @@ pub mod mcp;
 mod node;
 mod object;
 mod platform;
+pub mod recovery;
 mod runtime;
+mod schema;
 mod settings;
 mod tasks;
 pub mod trace;
 #[cfg(target_family = "wasm")]
 mod worlds;
 
-pub use database::schema::schema_sql;
 pub use handles::Codec;
 pub use id::Ids;
 pub use instance::Instance;
 pub use node::hint::Hint;
 pub use platform::Platform;
+pub use schema::{index_sql, schema_sql, session_sql};

@@ -25,21 +25,30 @@ pub struct Settings {
     pub table: String,
     pub channel: String,
     pub service: String,
+    pub realm: String,
+    pub former_service: Option<String>,
+    pub about: Option<String>,
+    pub report_endings: bool,
     pub passive: bool,
     pub migrate: bool,
     pub sweep: bool,
     pub drop_after_serve: bool,
     pub ttl_ms: Option<u64>,
+    pub keep_ms: Option<u64>,
     pub poll_interval_ms: u64,
     pub lease_ms: u64,
     pub patience_ms: u64,
     pub statement_timeout_ms: u64,
     pub connections: u32,
+    pub concurrency: Option<u32>,
+    pub tool_limits: Vec<(String, u32)>,
+    pub max_running: u32,
     pub max_attempts: u32,
     pub max_result_bytes: u64,
     pub max_request_bytes: u64,
     pub max_json_depth: u32,
     pub max_questions: u32,
+    pub max_steps: u32,
     pub max_running_per_owner: u32,
     pub max_queued_calls: u32,
     pub max_queued_bytes: u64,
@@ -53,6 +62,15 @@ impl Default for Config {
             table: None,
             channel: None,
             service: None,
+            realm: None,
+            former_service: None,
+            about: None,
+            report_endings: None,
+            keep_ms: None,
+            concurrency: None,
+            tool_concurrency: None,
+            max_running: None,
+            max_steps: None,
             passive: None,
             migrate: None,
             sweep: None,
@@ -89,11 +107,35 @@ impl Settings {
         let payload = |option, value, default| number(option, value, default, 1..=MAX_PAYLOAD);
         let service = config.service.clone().unwrap_or_else(|| "default".into());
         check_label("the service", &service)?;
+        let realm = config.realm.clone().unwrap_or_else(|| service.clone());
+        check_label("the realm", &realm)?;
+        config.former_service.iter().try_for_each(|it| check_label("the former service", it))?;
+        if let Some(about) = &config.about {
+            within("the size of about", about.len() as u64, 1..=8 << 10)?;
+            json::check("about", about, 100)?;
+        }
+        let tool_limits = config.tool_concurrency.clone().unwrap_or_default();
+        for (tool, limit) in &tool_limits {
+            check_label("the tool's name", tool)?;
+            count("a tool's concurrency", Some(*limit), 1, 1)?;
+        }
         Ok(Self {
             schema: name("schema", &config.schema, "public")?,
             table: name("table", &config.table, "mcp_durable_tasks")?,
             channel: name("channel", &config.channel, "mcp_durable")?,
+            former_service: config.former_service.clone().filter(|former| *former != service),
             service,
+            realm,
+            about: config.about.clone(),
+            report_endings: config.report_endings.unwrap_or(false),
+            keep_ms: keep_ms(config.keep_ms)?,
+            concurrency: config
+                .concurrency
+                .map(|it| count("concurrency", Some(it), 1, 1))
+                .transpose()?,
+            tool_limits,
+            max_running: count("max-running", config.max_running, 10_000, 1)?,
+            max_steps: count("max-steps", config.max_steps, 1000, 1)?,
             passive: config.passive.unwrap_or(false),
             migrate: config.migrate.unwrap_or(true),
             sweep: config.sweep.unwrap_or(true),
@@ -134,6 +176,31 @@ impl Settings {
         })
     }
 
+    pub fn tool_limit(&self, tool: &str) -> Option<u32> {
+        self.tool_limits.iter().find(|(name, _)| name == tool).map(|(_, limit)| *limit)
+    }
+
+    /// Whether any limit is shared with the service's other nodes.
+    pub fn has_limits(&self) -> bool {
+        self.concurrency.is_some() || !self.tool_limits.is_empty()
+    }
+
+    /// A task of 0.1.0 has no realm, so who may read it goes by its service. This is a `LIKE` pattern
+    /// for those that count as this node's: its own, with any digest if it ends in one, as a
+    /// gateway's default does.
+    pub fn kin(&self) -> String {
+        const DIGEST: usize = 12;
+        let is_digest =
+            |text: &str| text.len() == DIGEST && text.bytes().all(|it| it.is_ascii_hexdigit());
+        let escaped =
+            |text: &str| text.replace('\\', "\\\\").replace('%', "\\%").replace('_', "\\_");
+        let service = self.former_service.as_ref().unwrap_or(&self.service);
+        match service.rsplit_once('-') {
+            Some((name, digest)) if is_digest(digest) => escaped(name) + "-" + &"_".repeat(DIGEST),
+            _ => escaped(service),
+        }
+    }
+
     pub fn beat_interval_ms(&self) -> u64 {
         self.lease_ms / 5
     }
@@ -154,11 +221,12 @@ impl Settings {
         json::check(what, text, self.max_json_depth)
     }
 
-    pub fn check_result(&self, what: &str, text: &str) -> Result<()> {
+    /// Says whether the result is a tool's error.
+    pub fn check_result(&self, what: &str, text: &str) -> Result<bool> {
         if text.len() as u64 > self.max_result_bytes {
             return Err(Error::limit(what, "max-result-bytes", self.max_result_bytes));
         }
-        json::check(what, text, self.max_json_depth)
+        json::check_result(what, text, self.max_json_depth)
     }
 }
 
@@ -168,6 +236,10 @@ pub fn ttl_ms(ttl: Ttl) -> Result<Option<u64>> {
         Ttl::Limited(ms) => within("ttl (in ms)", ms, 1..=CENTURY).map(Some),
         Ttl::Unlimited => Ok(None),
     }
+}
+
+pub fn keep_ms(ms: Option<u64>) -> Result<Option<u64>> {
+    ms.map(|ms| within("keep (in ms)", ms, 1..=CENTURY)).transpose()
 }
 
 pub fn poll_interval_ms(ms: u64) -> Result<u64> {

@@ -28,13 +28,21 @@ const operations = {
     const pool = pglite
       ? undefined
       : new pg.Pool({ connectionString: url, connectionTimeoutMillis: 5000 }).on("error", () => {});
-    const store = await Store.open({ database: pglite ?? pool, listen, keys, maxHandleBytes, ...config }).catch(
-      (error) => {
-        pool?.end();
-        throw error;
-      },
-    );
-    nodes.set(node, { store, pool, workers: new Map(), watches: new Map() });
+    const endings = [];
+    const onEnded = (ended) => endings.push(ended);
+    const store = await Store.open({
+      database: pglite ?? pool,
+      listen,
+      keys,
+      maxHandleBytes,
+      onEnded,
+      reportEndings: false,
+      ...config,
+    }).catch((error) => {
+      pool?.end();
+      throw error;
+    });
+    nodes.set(node, { store, pool, endings, workers: new Map(), watches: new Map() });
   },
   async close({ node }) {
     await node.store.close();
@@ -43,8 +51,8 @@ const operations = {
   hearing: ({ store }) => store.hearing,
 
   async create({ node, store, owner, new: fields }) {
-    const { task, worker } = await store.create(owner, fields);
-    return { task, claim: keep(node, worker) };
+    const { task, worker, queued } = await store.create(owner, fields);
+    return { task, claim: keep(node, worker), queued };
   },
   get: ({ store, owner, task }) => store.get(owner, task),
   answer: ({ store, owner, task, answers }) => store.answer(owner, task, answers),
@@ -67,11 +75,16 @@ const operations = {
   complete: ({ worker, json }) => worker.complete(json),
   fail: ({ worker, json }) => worker.fail(json),
   release: ({ worker, cause }) => worker.release(cause),
+  handOver: ({ worker, cause }) => worker.handOver(cause),
+  giveUp: ({ worker, message }) => worker.giveUp(message),
+  defer: ({ worker, reason, notBeforeMs }) => worker.defer(reason, notBeforeMs),
+  checkpoint: ({ worker, continuation }) => worker.checkpoint(continuation),
+  saveStep: ({ worker, name, json }) => (json === undefined ? worker.beginStep(name) : worker.finishStep(name, json)),
   async stopped({ worker: { signal } }) {
     if (!signal.aborted) await once(signal, "abort");
     return signal.reason.reason;
   },
-  accept: async ({ node, store }) => void (node.runs = await store.accept()),
+  accept: async ({ node, store, tools }) => void (node.runs = await (tools ? store.acceptOnly(tools) : store.accept())),
   stopAccepting: ({ node }) => node.runs.stop(),
   async nextRun({ node }) {
     const { value } = await node.runs.next();
@@ -80,6 +93,16 @@ const operations = {
   },
 
   list: ({ store, filter, after, limit }) => store.operator.list(filter, { after, limit }),
+  listOwn: ({ store, owner, after, limit }) => store.list(owner, { after, limit }),
+  cancelAny: ({ store, task }) => store.operator.cancel(task),
+  deleteAny: ({ store, task }) => store.operator.delete(task),
+  retry: ({ store, task }) => store.operator.retry(task),
+  move: ({ store, from, to }) => store.operator.moveTasks(from, to),
+  erase: ({ store, owner }) => store.operator.erase(owner),
+  nodes: ({ store }) => store.operator.nodes(),
+  backlog: ({ store }) => store.operator.backlog(),
+  upgrade: ({ store }) => store.operator.upgrade(),
+  endings: ({ node }) => node.endings,
   count: ({ store, filter }) => store.operator.count(filter),
   show: ({ store, task }) => store.operator.show(task),
   sweep: ({ store }) => store.operator.sweep(),

@@ -2,26 +2,30 @@
 
 mod columns;
 mod lane;
+mod names;
 mod pace;
+mod query;
+mod queue;
 mod retry;
 mod row;
-pub mod schema;
-mod sql;
+pub mod statements;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use async_lock::Semaphore;
 use futures::channel::oneshot;
 use rustc_hash::FxHashMap;
 
-pub use self::columns::{Columns, Payload, keyed_bytes};
-pub use self::lane::{Entry, LARGE, Lane, Served};
-pub use self::retry::{Backoff, Patience};
-use self::retry::{Failure, Tries};
-pub use self::row::{Column, Row, unexpected};
-use self::sql::Names;
-pub(crate) use self::sql::sql;
+pub use self::columns::{Columns, Element, Given, Keyed, Payload, Utf8, keyed_bytes, payload};
+pub use self::lane::LARGE;
+pub use self::names::Names;
+pub use self::query::Sending;
+pub use self::queue::{Entry, Served};
+use self::retry::Failure;
+pub use self::retry::{Backoff, Retry};
+pub use self::row::{Column, unexpected};
+use self::statements::{NodeValues, SOURCES, Texts};
 use crate::Platform;
 use crate::bindings::postgres::Statement;
 use crate::bindings::sql::{DatabaseError, Value};
@@ -48,114 +52,56 @@ enum Class {
 pub struct Database {
     platform: Rc<dyn Platform>,
     runtime: Rc<Runtime>,
-    names: Names,
+    pub names: Names,
+    node_values: NodeValues,
     patience_ms: u64,
     timeout_ms: u64,
     ordinary: Semaphore,
     bulk: Semaphore,
-    lanes: lane::Lanes,
+    /// These two have an element for each of `SOURCES`.
+    lanes: Vec<Rc<RefCell<queue::Queue>>>,
+    texts: Vec<OnceCell<Texts>>,
     pace: pace::Pace,
     last_statement: Cell<u64>,
     in_flight: RefCell<FxHashMap<u64, oneshot::Sender<Rows>>>,
     outage: RefCell<Option<DatabaseError>>,
 }
 
-/// A statement that is sent by itself.
-pub struct Query {
-    name: &'static str,
-    sql: String,
-    params: Vec<Value>,
-    class: Class,
-    timeout_ms: u64,
-    patience: Patience,
-    call: Option<u64>,
-}
-
-impl Query {
-    /// A statement from `sql/`.
-    pub fn text(database: &Database, name: &'static str, template: &str) -> Self {
-        Self::new(database, name, database.names.render(template))
-    }
-
-    /// A call to one of the schema's functions.
-    pub fn function(database: &Database, name: &'static str, params: Vec<Value>) -> Self {
-        Self::new(database, name, database.names.call(name, params.len())).params(params)
-    }
-
-    fn new(database: &Database, name: &'static str, sql: String) -> Self {
-        let (class, timeout_ms, patience) = (Class::Ordinary, database.timeout_ms, Patience::Brief);
-        Self { name, sql, params: Vec::new(), class, timeout_ms, patience, call: None }
-    }
-
-    pub fn params(self, params: Vec<Value>) -> Self {
-        Self { params, ..self }
-    }
-
-    pub fn serving(self, call: Option<u64>) -> Self {
-        Self { call, ..self }
-    }
-
-    pub fn once(self) -> Self {
-        Self { patience: Patience::None, ..self }
-    }
-
-    /// For a statement that may scan the table.
-    pub fn slow(self) -> Self {
-        Self { class: Class::Bulk, timeout_ms: self.timeout_ms * 12, ..self }
-    }
-
-    pub fn heartbeat(self, timeout_ms: u64) -> Self {
-        Self { class: Class::Heartbeat, timeout_ms, ..self.once() }
-    }
-}
-
 impl Database {
-    pub fn new(platform: Rc<dyn Platform>, runtime: Rc<Runtime>, settings: &Settings) -> Self {
+    pub fn new(
+        platform: Rc<dyn Platform>,
+        runtime: Rc<Runtime>,
+        node: &str,
+        settings: &Settings,
+    ) -> Self {
         Self {
             platform,
             runtime,
             names: Names::new(settings),
+            node_values: NodeValues {
+                id: node.into(),
+                service: settings.service.clone(),
+                realm: settings.realm.clone(),
+                kin: settings.kin(),
+                release: env!("CARGO_PKG_VERSION").into(),
+                reports_endings: settings.report_endings,
+                concurrency: settings.concurrency,
+                ttl_ms: settings.ttl_ms,
+                max_questions: settings.max_questions,
+                max_steps: settings.max_steps,
+                max_result_bytes: settings.max_result_bytes,
+            },
             patience_ms: settings.patience_ms,
             timeout_ms: settings.statement_timeout_ms,
             ordinary: Semaphore::new(settings.connections as usize - BULK_CONNECTIONS - 1),
             bulk: Semaphore::new(BULK_CONNECTIONS),
-            lanes: lane::Lanes::default(),
+            lanes: SOURCES.iter().map(|_| Rc::default()).collect(),
+            texts: SOURCES.iter().map(|_| OnceCell::new()).collect(),
             pace: pace::Pace::default(),
             last_statement: Cell::new(0),
             in_flight: RefCell::default(),
             outage: RefCell::default(),
         }
-    }
-
-    pub async fn run(&self, query: Query) -> Result<Vec<Row>> {
-        let (mut tries, mut backoff) = (Tries::new(query.patience), Backoff::default());
-        loop {
-            let connection = self.connection(query.class).await;
-            let sent = self.send(&mut Statement {
-                id: 0,
-                name: query.name.into(),
-                sql: query.sql.clone(),
-                sql_if_prepared: None,
-                params: query.params.clone(),
-                timeout_ms: query.timeout_ms,
-                calls: query.call.into_iter().collect(),
-            });
-            let error = match sent.await {
-                Ok(rows) => return Ok(rows.into_iter().map(Row::new).collect()),
-                Err(error) => error,
-            };
-            drop(connection);
-            let failure = Failure::of(&error);
-            if !tries.goes_on(failure, self.runtime.now(), self.patience_ms) {
-                return Err(failure.error(&error));
-            }
-            self.runtime.sleep(backoff.next_ms(LONGEST_PAUSE_MS)).await;
-        }
-    }
-
-    /// For a statement that always gives one row.
-    pub async fn one(&self, query: Query) -> Result<Row> {
-        self.run(query).await?.pop().ok_or_else(unexpected)
     }
 
     /// Fails if the latest statement to end found the database out of reach.
@@ -168,6 +114,10 @@ impl Database {
         let outage = rows.as_ref().err().filter(|error| Failure::of(error) == Failure::Outage);
         self.outage.replace(outage.cloned());
         let _ = sender.send(rows);
+    }
+
+    fn texts(&self, index: usize) -> &Texts {
+        self.texts[index].get_or_init(|| SOURCES[index].texts(&self.names))
     }
 
     async fn connection(&self, class: Class) -> Option<async_lock::SemaphoreGuard<'_>> {

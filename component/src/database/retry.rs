@@ -28,47 +28,50 @@ impl Failure {
     }
 
     pub fn error(self, error: &DatabaseError) -> Error {
+        let code =
+            error.sqlstate.as_ref().map_or(String::new(), |code| format!(" (SQLSTATE {code})"));
         let (kind, lead) = match self {
             Self::Contention | Self::Outage => {
                 (ErrorKind::Unavailable, "the database is unavailable")
             }
-            Self::Data => (ErrorKind::Invalid, "the database cannot store this"),
+            // Clients see this kind of error, so it leaves out the database's own words.
+            Self::Data => return Error::invalid(format!("the database cannot store this{code}")),
             Self::Refusal => (ErrorKind::Database, "the database refused"),
         };
-        let code =
-            error.sqlstate.as_ref().map_or(String::new(), |code| format!(" (SQLSTATE {code})"));
         Error::new(kind, format!("{lead}: {}{code}", error.message))
     }
 }
 
 /// How long to keep trying.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
+pub enum Retry {
     /// One try, for work that its caller repeats in its own way.
-    None,
+    Never,
     /// The configured time, from the first failure.
-    Brief,
+    UntilDeadline,
     /// Until it works, for what would otherwise be lost.
-    Endless,
+    Forever,
 }
 
 /// The failures that one piece of work has met.
 pub struct Tries {
-    patience: Patience,
+    retry: Retry,
     first_failure: Option<u64>,
 }
 
 impl Tries {
-    pub fn new(patience: Patience) -> Self {
-        Self { patience, first_failure: None }
+    pub fn new(retry: Retry) -> Self {
+        Self { retry, first_failure: None }
     }
 
     /// Records a failure, and says whether to try again.
-    pub fn goes_on(&mut self, failure: Failure, now: u64, patience_ms: u64) -> bool {
-        match (self.patience, failure) {
-            (Patience::None, _) | (_, Failure::Data) | (Patience::Brief, Failure::Refusal) => false,
-            (Patience::Endless, _) | (_, Failure::Contention) => true,
-            (Patience::Brief, Failure::Outage) => {
+    pub fn should_retry(&mut self, failure: Failure, now: u64, patience_ms: u64) -> bool {
+        match (self.retry, failure) {
+            (Retry::Never, _) | (_, Failure::Data) | (Retry::UntilDeadline, Failure::Refusal) => {
+                false
+            }
+            (Retry::Forever, _) | (_, Failure::Contention) => true,
+            (Retry::UntilDeadline, Failure::Outage) => {
                 now - *self.first_failure.get_or_insert(now) < patience_ms
             }
         }

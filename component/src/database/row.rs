@@ -47,7 +47,12 @@ columns! {
     TaskId { Value::Text(text) => TaskId::parse(&text).ok() }
     String { Value::Text(text) => Some(text), Value::Bytes(bytes) => String::from_utf8(bytes).ok() }
     Vec<u8> { Value::Bytes(bytes) => Some(bytes) }
+    Vec<u64> {
+        Value::Integers(all) => all.into_iter().map(|it| it.try_into().ok()).collect(),
+        Value::Null => Some(Vec::new())
+    }
     Vec<String> {
+        Value::Texts(all) => Some(all),
         Value::ByteStrings(all) => all.into_iter().map(|it| String::from_utf8(it).ok()).collect(),
         Value::Null => Some(Vec::new())
     }

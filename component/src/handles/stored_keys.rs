@@ -8,9 +8,9 @@ use futures::future::{LocalBoxFuture, Shared};
 use mcp_durable_format::{DerivedKey, LAST_EXPIRY, SECRET_BYTES};
 
 use crate::bindings::handle_types::{Key, KeyInfo, KeyNeed};
-use crate::bindings::sql::Value;
 use crate::call::Call;
-use crate::database::{Query, Row};
+use crate::database::Sending;
+use crate::database::statements::{Ring, RingRow};
 use crate::error::Result;
 
 /// How long a call waits for newer keys when those in hand would do.
@@ -51,15 +51,15 @@ impl Call {
     }
 
     fn start_load(&self) -> Load {
-        let mut call = Call::background(&self.node, self.patience);
+        let mut call = Call::background(&self.node, self.retry);
         call.id = self.id;
         let load = async move {
             let stored = &call.node.keys;
             let _in_flight = stored.in_flight.lock().await;
             stored.next.take();
             let rows = call.ring(true, false, stored.next_until.take()).await?;
-            let key = |mut row: Row| Ok(Key { secret: row.next()?, keep_until: row.next()? });
-            let keys: Vec<Key> = rows.into_iter().map(key).collect::<Result<_>>()?;
+            let key = |row: RingRow| Key { secret: row.secret, keep_until: row.keep_until };
+            let keys: Vec<Key> = rows.into_iter().map(key).collect();
             stored.latest.replace(keys.clone());
             Ok(keys)
         };
@@ -71,26 +71,18 @@ impl Call {
 
     pub async fn list_keys(&self, rotate: bool) -> Result<Vec<KeyInfo>> {
         let rows = self.ring(rotate, rotate, 0).await?.into_iter().enumerate();
-        let info = |(place, mut row): (usize, Row)| {
-            let id = format!("{:08x}", DerivedKey::new(&row.next::<Vec<u8>>()?).id);
-            Ok(KeyInfo {
-                id,
-                current: place == 0,
-                keep_until: row.next()?,
-                created_at: row.next()?,
-            })
+        let info = |(place, row): (usize, RingRow)| KeyInfo {
+            id: format!("{:08x}", DerivedKey::new(&row.secret).id),
+            current: place == 0,
+            keep_until: row.keep_until,
+            created_at: row.created_at,
         };
-        rows.map(info).collect()
+        Ok(rows.map(info).collect())
     }
 
-    async fn ring(&self, offer_secret: bool, rotate: bool, until: u64) -> Result<Vec<Row>> {
-        let node = &self.node;
-        let secret = if offer_secret {
-            Value::Bytes(node.platform.random(SECRET_BYTES))
-        } else {
-            Value::Null
-        };
-        let params = vec![secret, Value::Boolean(rotate), Value::Integer(until as i64)];
-        node.database.run(Query::function(&node.database, "ring", params).serving(self.id)).await
+    async fn ring(&self, offer_secret: bool, rotate: bool, until_ms: u64) -> Result<Vec<RingRow>> {
+        let offered = offer_secret.then(|| self.node.platform.random(SECRET_BYTES));
+        let how = Sending::USUAL.serving(self.id);
+        self.node.database.run(Ring { offered, rotate, until_ms }, how).await
     }
 }

@@ -8,12 +8,12 @@ use super::Node;
 use crate::bindings::calls::{Signal, StopReason};
 use crate::bindings::types::Claim;
 use crate::call::Call;
-use crate::database::Patience;
+use crate::database::Retry;
 use crate::error::{Error, Result};
 use crate::id::TaskId;
 
 #[derive(Default)]
-pub struct Held {
+pub struct Claims {
     claims: FxHashMap<TaskId, Holding>,
     per_owner: FxHashMap<Rc<str>, u32>,
 }
@@ -21,8 +21,17 @@ pub struct Held {
 struct Holding {
     attempt: u32,
     owner: Rc<str>,
-    /// Whether the host has been given the claim. Until then its row may not exist yet.
-    announced: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// A create is in flight, so the task's row may not exist yet.
+    Reserved,
+    /// The table has given the task to this node.
+    Taken,
+    /// The host has been given the claim.
+    Announced,
 }
 
 impl Node {
@@ -46,8 +55,31 @@ impl Node {
         Ok(())
     }
 
-    /// Records a claim before the host hears of it, so that it is never taken for an orphan.
-    pub fn hold(&self, task: TaskId, attempt: u32, owner: &str) {
+    pub fn running(&self) -> u32 {
+        self.held.borrow().claims.len() as u32
+    }
+
+    /// Records the claim that a create is about to store, so that it is never taken for an orphan.
+    pub fn reserve(self: &Rc<Self>, task: TaskId, owner: &str) {
+        // A create that is replayed after a trap may find that its task has been taken since.
+        if self.held_attempt(task).is_none() {
+            self.record(task, 1, owner, Stage::Reserved);
+        }
+    }
+
+    /// Forgets a reservation that has not become a claim.
+    pub fn drop_reservation(self: &Rc<Self>, task: TaskId) {
+        if self.held.borrow().claims.get(&task).is_some_and(|it| it.stage == Stage::Reserved) {
+            self.let_go(task, 1, StopReason::Superseded);
+        }
+    }
+
+    /// Records a claim that the table has given to this node, before the host hears of it.
+    pub fn hold(self: &Rc<Self>, task: TaskId, attempt: u32, owner: &str) {
+        self.record(task, attempt, owner, Stage::Taken);
+    }
+
+    fn record(self: &Rc<Self>, task: TaskId, attempt: u32, owner: &str, stage: Stage) {
         if let Some(earlier) = self.held_attempt(task) {
             self.let_go(task, earlier, StopReason::Superseded);
         }
@@ -55,7 +87,7 @@ impl Node {
         let known = held.per_owner.get_key_value(owner).map(|(owner, _)| owner.clone());
         let owner = known.unwrap_or_else(|| owner.into());
         *held.per_owner.entry(owner.clone()).or_default() += 1;
-        held.claims.insert(task, Holding { attempt, owner, announced: false });
+        held.claims.insert(task, Holding { attempt, owner, stage });
     }
 
     /// Notes that the host is given the claim. False if it has ended meanwhile.
@@ -66,7 +98,7 @@ impl Node {
         remaining_ms: Option<i64>,
     ) -> bool {
         match self.held.borrow_mut().claims.get_mut(&task) {
-            Some(holding) if holding.attempt == attempt => holding.announced = true,
+            Some(holding) if holding.attempt == attempt => holding.stage = Stage::Announced,
             _ => return false,
         }
         self.recheck_at_expiry(task, remaining_ms);
@@ -74,17 +106,19 @@ impl Node {
     }
 
     /// Ends a claim, if this node holds it.
-    pub fn let_go(&self, task: TaskId, attempt: u32, reason: StopReason) {
+    pub fn let_go(self: &Rc<Self>, task: TaskId, attempt: u32, reason: StopReason) {
         if self.held_attempt(task) != Some(attempt) {
             return;
         }
-        let held = &mut *self.held.borrow_mut();
-        let Some(Holding { owner, announced, .. }) = held.claims.remove(&task) else { return };
+        let mut held = self.held.borrow_mut();
+        let Some(Holding { owner, stage, .. }) = held.claims.remove(&task) else { return };
         match held.per_owner.get_mut(&owner) {
             Some(running) if *running > 1 => *running -= 1,
             _ => drop(held.per_owner.remove(&owner)),
         }
-        if announced {
+        drop(held);
+        self.slot_is_free();
+        if stage == Stage::Announced {
             // A worker that waits for an answer must learn of it too.
             self.wake_worker(task);
             self.signal(Signal::Stop((Claim { task: task.into(), attempt }, reason)));
@@ -94,7 +128,7 @@ impl Node {
     /// Reads a held task again, and stops its worker if the claim has ended.
     pub(super) fn recheck(self: &Rc<Self>, task: TaskId) {
         let Some(attempt) = self.announced_attempt(task) else { return };
-        let call = Call::background(self, Patience::Brief);
+        let call = Call::background(self, Retry::UntilDeadline);
         self.runtime.spawn(async move {
             // After an error here, the next reconcile tries again.
             if let Ok(state) = call.check_claim(task, attempt).await {
@@ -118,12 +152,12 @@ impl Node {
 
     fn announced_attempt(&self, task: TaskId) -> Option<u32> {
         let held = self.held.borrow();
-        held.claims.get(&task).filter(|holding| holding.announced).map(|holding| holding.attempt)
+        held.claims.get(&task).filter(|it| it.stage == Stage::Announced).map(|it| it.attempt)
     }
 
     pub(super) fn announced_claims(&self) -> Vec<(TaskId, u32)> {
         let held = self.held.borrow();
-        let announced = held.claims.iter().filter(|(_, holding)| holding.announced);
+        let announced = held.claims.iter().filter(|(_, holding)| holding.stage == Stage::Announced);
         announced.map(|(task, holding)| (*task, holding.attempt)).collect()
     }
 
@@ -131,9 +165,11 @@ impl Node {
         self.held.borrow().claims.is_empty()
     }
 
-    pub(super) fn full_owners(&self) -> Vec<String> {
+    /// Those owners, and how many more tasks each may run here.
+    pub(super) fn owners_with_less_room_than(&self, room: u32) -> (Vec<String>, Vec<u64>) {
         let (held, limit) = (self.held.borrow(), self.settings.max_running_per_owner);
-        let full = held.per_owner.iter().filter(|(_, running)| **running >= limit);
-        full.map(|(owner, _)| owner.to_string()).collect()
+        let rooms = held.per_owner.iter().map(|(owner, it)| (owner, limit.saturating_sub(*it)));
+        let less = rooms.filter(|(_, left)| *left < room);
+        less.map(|(owner, left)| (owner.to_string(), u64::from(left))).unzip()
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::Node;
-use crate::bindings::sql::Value;
-use crate::database::{Query, sql};
+use crate::database::Sending;
+use crate::database::statements::Notify;
 use crate::error::Result;
 use crate::id::TaskId;
 
@@ -90,10 +90,8 @@ impl Node {
     }
 
     pub(super) async fn notify(&self, hints: impl IntoIterator<Item = Hint>) -> Result<()> {
-        let channel = Value::Text(self.settings.channel.clone());
-        let params = vec![channel, Value::Texts(payloads(&self.id, hints))];
-        let query = Query::text(&self.database, "notify", sql!("notify")).params(params);
-        self.database.run(query).await.map(drop)
+        let (channel, payloads) = (self.settings.channel.clone(), payloads(&self.id, hints));
+        self.database.run(Notify { channel, payloads }, Sending::USUAL).await.map(drop)
     }
 
     async fn send_hints(self: Rc<Self>) {

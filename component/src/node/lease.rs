@@ -1,33 +1,50 @@
 //! The heartbeat, and the rescue of dead nodes' tasks.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use futures::future::join_all;
 
 use super::Node;
 use crate::bindings::calls::Signal;
-use crate::bindings::sql::Value;
+use crate::bindings::types::Status;
 use crate::call::Call;
-use crate::database::{Backoff, LONGEST_PAUSE_MS, Patience, Query};
+use crate::database::statements::{Abandoned, AbandonedRow, Beat};
+use crate::database::{Backoff, LONGEST_PAUSE_MS, Retry, Sending, Utf8};
 use crate::error::{ErrorKind, Result};
-use crate::id::TaskId;
 use crate::runtime::Bell;
 use crate::tasks::Loss;
 
-const RESCUE_BATCH: i64 = 1000;
+const RESCUE_BATCH: u64 = 1000;
 
 #[derive(Default)]
 pub struct Lease {
     pub(super) beat: Bell,
     rescue: Bell,
+    /// The tasks that this node has ended, which its heartbeat reports.
+    completed: Cell<u64>,
+    failed: Cell<u64>,
 }
 
 impl Node {
-    pub(super) fn beat_query(&self) -> Query {
-        let accepting = Value::Boolean(self.is_accepting());
-        let lease = Value::Integer(self.settings.lease_ms as i64);
-        let params = vec![self.id_value(), self.service_value(), accepting, lease];
-        Query::function(&self.database, "beat", params)
+    pub fn count_ending(&self, status: Status) {
+        match status {
+            Status::Completed => self.lease.completed.update(|count| count + 1),
+            Status::Failed => self.lease.failed.update(|count| count + 1),
+            _ => {}
+        }
+    }
+
+    pub(super) fn heartbeat(&self) -> Beat {
+        Beat {
+            accepting: self.is_accepting(),
+            lease_ms: self.settings.lease_ms,
+            about: self.settings.about.clone().map(Utf8),
+            tools: self.taker.tools.borrow().clone(),
+            running: self.running().into(),
+            completed: self.lease.completed.get(),
+            failed: self.lease.failed.get(),
+        }
     }
 
     pub(super) async fn keep_beating(self: Rc<Self>) {
@@ -48,8 +65,8 @@ impl Node {
 
     async fn beat(&self) -> Result<()> {
         // A silent connection must be given up while there is lease left to try another.
-        let query = self.beat_query().heartbeat(self.settings.beat_interval_ms().max(1000));
-        if self.database.one(query).await?.next()? {
+        let how = Sending::heartbeat(self.settings.beat_interval_ms().max(1000));
+        if self.database.one(self.heartbeat(), how).await?.any_lapsed {
             self.lease.rescue.ring();
         }
         Ok(())
@@ -62,6 +79,8 @@ impl Node {
                 Ok(0) => {}
                 Ok(rescued) => {
                     self.signal(Signal::Rescued(rescued));
+                    // Under a limit, the dead node's slots are free again.
+                    self.take_soon();
                     self.lease.rescue.ring();
                 }
                 Err(error) => self.warn_unless_outage("look for dead nodes", &error),
@@ -71,12 +90,11 @@ impl Node {
 
     /// Rivals may do the same at once, or the holder may finish first: the attempt decides.
     async fn rescue(self: &Rc<Self>) -> Result<u32> {
-        let params = vec![self.id_value(), Value::Integer(RESCUE_BATCH)];
-        let rows = self.database.run(Query::function(&self.database, "abandoned", params).once());
-        let call = Call::background(self, Patience::Brief);
-        let settle = async |mut row: crate::database::Row| {
-            let (task, attempt): (TaskId, u32) = (row.next()?, row.next()?);
-            call.settle(task, attempt, Loss::Died("its node stopped responding")).await
+        let rows = self.database.run(Abandoned { most: RESCUE_BATCH }, Sending::ONCE);
+        let call = Call::background(self, Retry::UntilDeadline);
+        let settle = |row: AbandonedRow| {
+            let loss = Loss::Died { cause: "its node stopped responding", ago_ms: row.lost_ms };
+            call.settle(row.id, row.attempt, loss)
         };
         let mut rescued = 0;
         for outcome in join_all(rows.await?.into_iter().map(settle)).await {

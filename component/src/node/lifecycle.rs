@@ -7,8 +7,10 @@ use futures::FutureExt;
 use futures::future::{AbortHandle, LocalBoxFuture, Shared, abortable, join_all};
 
 use super::Node;
+use crate::bindings::calls::Signal;
 use crate::call::Call;
-use crate::database::{LONGEST_PAUSE_MS, Patience, Query};
+use crate::database::statements::{Leave, Version};
+use crate::database::{LONGEST_PAUSE_MS, Retry, Sending};
 use crate::error::Result;
 use crate::tasks::Loss;
 
@@ -18,6 +20,8 @@ const SWEEP_INTERVAL_MS: u64 = 10_000;
 pub struct Lifecycle {
     joined: Cell<bool>,
     joining: RefCell<Option<Shared<LocalBoxFuture<'static, Result<()>>>>>,
+    /// Set if the schema lacks indexes: whether this node may build them.
+    lacks_indexes: Cell<Option<bool>>,
     closing: Cell<bool>,
     background: RefCell<Vec<AbortHandle>>,
 }
@@ -34,7 +38,7 @@ impl Call {
             let start = || node.clone().join().boxed_local().shared();
             let joining = node.lifecycle.joining.borrow_mut().get_or_insert_with(start).clone();
             match joining.await {
-                Err(_) if self.patience == Patience::Endless => {
+                Err(_) if self.retry == Retry::Forever => {
                     node.runtime.sleep(LONGEST_PAUSE_MS).await;
                 }
                 joined => return joined,
@@ -43,7 +47,11 @@ impl Call {
     }
 
     pub async fn ready(&self) -> Result<()> {
-        self.node.database.version().await.map(drop)
+        self.node.database.run(Version {}, Sending::USUAL).await.map(drop)
+    }
+
+    pub async fn upgrade(&self) -> Result<()> {
+        self.node.database.build_indexes(&self.node.runtime).await
     }
 }
 
@@ -52,13 +60,14 @@ impl Node {
         if self.settings.passive {
             return;
         }
-        let call = Call::background(self, Patience::Endless);
+        let call = Call::background(self, Retry::Forever);
         self.in_background(async move {
             let (_, node) = (call.join().await, &call.node);
             node.in_background(node.clone().keep_beating());
             node.in_background(node.clone().keep_listening());
             node.in_background(node.clone().keep_reconciling());
             node.in_background(node.clone().keep_rescuing());
+            node.in_background(node.clone().finish_upgrade());
             if node.settings.sweep {
                 node.in_background(node.clone().keep_sweeping());
             }
@@ -71,7 +80,7 @@ impl Node {
 
     pub async fn close(self: Rc<Self>) {
         self.lifecycle.closing.set(true);
-        self.reconciler.accepting.set(false);
+        self.stop_accepting();
         self.waiting_calls.borrow().values().for_each(AbortHandle::abort);
         self.until(|| self.queued.get().0 == 0 && !self.reconciler.busy.get()).await;
 
@@ -80,33 +89,53 @@ impl Node {
             // An orphan left behind would count as started.
             let _ = self.reconcile().await;
         }
-        let call = Call::background(&self, Patience::Endless);
+        let call = Call::background(&self, Retry::Forever);
         let claims = self.announced_claims().into_iter();
-        join_all(claims.map(|(task, attempt)| call.settle(task, attempt, Loss::HandedOver))).await;
+        let loss = Loss::HandedOver("its node shut down");
+        join_all(claims.map(|(task, attempt)| call.settle(task, attempt, loss))).await;
         self.until(|| self.holds_nothing() && !self.hints.borrow().sending).await;
 
         self.lifecycle.background.take().iter().for_each(AbortHandle::abort);
         if active {
             // If this fails, the lease runs out by itself.
-            let leave = Query::function(&self.database, "leave", vec![self.id_value()]).once();
-            let _ = self.database.run(leave).await;
+            let _ = self.database.run(Leave {}, Sending::ONCE).await;
         }
     }
 
     async fn join(self: Rc<Self>) -> Result<()> {
-        let mut joined = self.database.ensure_schema(self.settings.migrate).await;
+        let mut joined = self.database.ensure_schema(self.settings.migrate).await.map(|found| {
+            let may_build = self.settings.migrate && found.is_owner;
+            self.lifecycle.lacks_indexes.set(found.missing_indexes.first().map(|_| may_build));
+        });
         if joined.is_ok() && !self.settings.passive {
-            joined = self.database.run(self.beat_query()).await.map(drop);
+            joined = self.database.run(self.heartbeat(), Sending::USUAL).await.map(drop);
         }
         self.lifecycle.joined.set(joined.is_ok());
         self.lifecycle.joining.take();
         joined
     }
 
+    async fn finish_upgrade(self: Rc<Self>) {
+        match self.lifecycle.lacks_indexes.get() {
+            None => {}
+            Some(false) => self.signal(Signal::Warning(
+                "the task table lacks indexes, so listings and the queue are slow; run `mcp-durable \
+                 migrate`, or the output of `mcp-durable migrate --print-indexes`, as its owner"
+                    .into(),
+            )),
+            Some(true) => {
+                while let Err(error) = self.database.build_indexes(&self.runtime).await {
+                    self.warn_unless_outage("build the task table's indexes", &error);
+                    self.runtime.sleep(SWEEP_INTERVAL_MS).await;
+                }
+            }
+        }
+    }
+
     async fn keep_sweeping(self: Rc<Self>) {
         loop {
             self.runtime.sleep(SWEEP_INTERVAL_MS.min(self.settings.lease_ms)).await;
-            if let Err(error) = Call::background(&self, Patience::None).sweep().await {
+            if let Err(error) = Call::background(&self, Retry::Never).sweep().await {
                 self.warn_unless_outage("sweep", &error);
             }
         }

@@ -7,6 +7,7 @@ mod lease;
 mod lifecycle;
 mod listener;
 mod reconcile;
+mod take;
 mod turns;
 mod waiters;
 
@@ -18,7 +19,6 @@ use rustc_hash::FxHashMap;
 
 use crate::Platform;
 use crate::bindings::calls::{Reply, Signal};
-use crate::bindings::sql::Value;
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::handles::StoredKeys;
@@ -41,11 +41,12 @@ pub struct Node {
 
     pub keys: StoredKeys,
     pub listener: listener::Listener,
-    held: RefCell<held::Held>,
+    held: RefCell<held::Claims>,
     hints: RefCell<hint::Outbox>,
     lease: lease::Lease,
     lifecycle: lifecycle::Lifecycle,
     reconciler: reconcile::Reconciler,
+    taker: take::Taker,
     turns: turns::Turns,
     waiters: waiters::Waiters,
 }
@@ -58,7 +59,7 @@ impl Node {
         runtime: Rc<Runtime>,
     ) -> Self {
         Self {
-            database: Rc::new(Database::new(platform.clone(), runtime.clone(), &settings)),
+            database: Rc::new(Database::new(platform.clone(), runtime.clone(), &id, &settings)),
             id,
             settings,
             platform,
@@ -74,6 +75,7 @@ impl Node {
             lease: Default::default(),
             lifecycle: Default::default(),
             reconciler: Default::default(),
+            taker: Default::default(),
             turns: Default::default(),
             waiters: Default::default(),
         }
@@ -99,13 +101,5 @@ impl Node {
             return Err(Error::invalid(format!("a passive node cannot {doing}")));
         }
         Ok(())
-    }
-
-    fn id_value(&self) -> Value {
-        Value::Text(self.id.clone())
-    }
-
-    fn service_value(&self) -> Value {
-        Value::Text(self.settings.service.clone())
     }
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::Node;
 use crate::call::Call;
-use crate::database::Patience;
+use crate::database::Retry;
 use crate::error::Result;
 use crate::id::TaskId;
 use crate::runtime::Bell;
@@ -55,7 +55,7 @@ impl Call {
         // The writer ahead may wait out an outage, which this caller must hear about.
         let patience_ms = node.settings.patience_ms.max(100);
         while Box::pin(node.runtime.timeout(patience_ms, bell.wait())).await.is_none() {
-            if self.patience != Patience::Endless {
+            if self.retry != Retry::Forever {
                 node.database.check_reachable()?;
             }
         }

@@ -52,6 +52,7 @@ impl Node {
 
     /// Wakes only those who have not seen this version.
     pub fn wake_stale(&self, task: TaskId, version: u64) {
+        self.note_change(task);
         self.waiters.0.borrow().get(&task).into_iter().flatten().for_each(|it| it.wake(version));
     }
 

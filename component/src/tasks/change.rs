@@ -2,8 +2,11 @@
 
 use std::rc::Rc;
 
+use crate::bindings::calls::Signal;
+use crate::bindings::types::{Cause, Ended, Status};
 use crate::call::Call;
-use crate::database::{Columns, Lane, Served};
+use crate::database::Served;
+use crate::database::statements::{Change, Ending, Statement};
 use crate::error::Result;
 use crate::id::TaskId;
 use crate::node::Node;
@@ -12,60 +15,71 @@ use crate::node::hint::Hint;
 pub enum Write {
     /// The task now has this version.
     Applied(u64),
-    /// With `doubt`, the cause may be an earlier try that committed unseen.
-    Refused { doubt: bool },
+    /// No row changed. If an earlier try may have committed unseen, that may be why.
+    Refused { maybe_committed: bool },
 }
 
 impl Call {
+    /// Runs a write that does not finish its task, and notifies the task's holder and watchers.
     pub async fn write(
         &self,
-        lane: Lane,
         task: TaskId,
         bytes: usize,
-        write: impl Fn(&mut Columns) + 'static,
+        statement: impl Statement<Row = Change>,
     ) -> Result<Write> {
-        let served = self.batch(lane, task, bytes, write).await;
-        self.spread(lane, task, served)
-    }
-
-    fn spread(&self, lane: Lane, task: TaskId, served: Result<Served>) -> Result<Write> {
+        let served = self.batch(task, bytes, statement).await;
+        let Ok(Served { row: Some(change), .. }) = served else {
+            return self.refused(task, served);
+        };
         let node = &self.node;
-        let Ok(Served { row: Some(mut row), .. }) = served else {
-            let doubt = self.replay || served.as_ref().map_or(true, |served| served.doubt);
-            if doubt {
-                // What the write did is unknown, so tell everyone.
-                node.wake(task);
-                node.hint(Hint::Changed(task));
-                node.hint(Hint::Ready);
-                node.take_soon();
-            }
-            return served.map(|_| Write::Refused { doubt });
-        };
-        let (version, holder): (u64, Option<String>) = (row.next()?, row.next()?);
-        let (watcher, ready_for): (Option<String>, Option<String>) = (row.next()?, row.next()?);
-
-        let held_here = node.held_attempt(task).is_some();
-        let holder_must_know = match (holder, lane) {
-            (Some(holder), _) => holder != node.id,
-            (None, Lane::Answer | Lane::Delete | Lane::Extend | Lane::SetMessage) => false,
-            // The write cleared the column, so the holder is unknown unless it was this node.
-            (None, _) => !held_here,
-        };
-        if holder_must_know {
+        if change.node.is_some_and(|holder| holder != node.id) {
             node.hint(Hint::Changed(task));
         }
-        node.tell_watchers(task, version, watcher.as_deref());
-        if held_here && matches!(lane, Lane::Cancel | Lane::Delete | Lane::Expire) {
+        node.tell_watchers(task, change.version, change.watcher.as_deref());
+        if let Some(service) = change.ready_for {
+            node.task_is_ready(&service);
+        }
+        Ok(Write::Applied(change.version))
+    }
+
+    /// Runs a write that finishes its task, and reports the end.
+    pub async fn write_ending(
+        &self,
+        task: TaskId,
+        bytes: usize,
+        statement: impl Statement<Row = Ending>,
+        (status, cause): (Status, Option<Cause>),
+    ) -> Result<Write> {
+        let served = self.batch(task, bytes, statement).await;
+        let Ok(Served { row: Some(ending), .. }) = served else {
+            return self.refused(task, served);
+        };
+        let node = &self.node;
+        node.tell_former_holder(task);
+        node.tell_watchers(task, ending.version, ending.watcher.as_deref());
+        node.count_ending(status);
+        if let (Ok([owner, service, tool]), &[created_at, ended_at, reruns]) =
+            (<[String; 3]>::try_from(ending.names), ending.numbers.as_slice())
+        {
+            let (id, attempts) = (task.into(), reruns as u32 + 1);
+            let ended =
+                Ended { id, owner, service, tool, status, cause, created_at, ended_at, attempts };
+            node.signal(Signal::Ended(ended));
+        }
+        Ok(Write::Applied(ending.version))
+    }
+
+    fn refused<R>(&self, task: TaskId, served: Result<Served<R>>) -> Result<Write> {
+        let maybe_committed = self.replay || served.as_ref().map_or(true, |it| it.maybe_committed);
+        if maybe_committed {
+            // What the write did is unknown, so everyone is told.
+            let node = &self.node;
             node.wake(task);
+            node.hint(Hint::Changed(task));
+            node.hint(Hint::Ready);
+            node.take_soon();
         }
-        match ready_for {
-            Some(service) if node.is_accepting() && service == node.settings.service => {
-                node.take_soon();
-            }
-            Some(_) => node.hint(Hint::Ready),
-            None => {}
-        }
-        Ok(Write::Applied(version))
+        served.map(|_| Write::Refused { maybe_committed })
     }
 }
 
@@ -74,6 +88,14 @@ impl Node {
     pub fn tell_watchers(self: &Rc<Self>, task: TaskId, version: u64, watcher: Option<&str>) {
         self.wake_stale(task, version);
         if watcher.is_some_and(|watcher| watcher != self.id) {
+            self.hint(Hint::Changed(task));
+        }
+    }
+
+    /// For a write that has cleared the task's `node`. Unless it was this one, it is unknown which
+    /// node held the task, if any did.
+    pub fn tell_former_holder(self: &Rc<Self>, task: TaskId) {
+        if self.held_attempt(task).is_none() {
             self.hint(Hint::Changed(task));
         }
     }

@@ -1,33 +1,46 @@
 //! Stores a new task.
 
-use std::rc::Rc;
-
 use sha2::{Digest, Sha256};
 
-use crate::bindings::calls::{CreateArgs, StopReason};
-use crate::bindings::types::{Claim, Created, NewTask, Status, Task};
+use crate::bindings::calls::CreateArgs;
+use crate::bindings::types::{Claim, Created, NewTask, Start, Status, Task};
 use crate::call::Call;
-use crate::database::{Columns, Entry, Lane, Patience, Payload};
+use crate::database::statements::{Create, CreateOnce};
+use crate::database::{Payload, Retry, Utf8, payload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::node::Node;
-use crate::settings::{self, check_key, check_label};
+use crate::settings::{self, Settings, check_key, check_label};
+
+/// Room for W3C's largest `tracestate` and `baggage`.
+const MAX_TRACE: usize = 32 << 10;
+
+/// The status message of a queued task.
+pub const WAITING: &str = "Waiting for its turn to run.";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Placement {
+    Held,
+    Detached,
+    Queued,
+    /// Held if the database finds a free slot under the service's limits, and otherwise queued.
+    SeeksSlot,
+}
 
 /// A create that has passed its checks.
 struct Creation {
-    node: Rc<Node>,
     id: TaskId,
     owner: String,
     /// With no call: that is in `call`.
     task: NewTask,
     call: Payload,
     ttl_ms: Option<u64>,
+    keep_ms: Option<u64>,
     poll_interval_ms: u64,
 }
 
 impl Creation {
-    fn new(node: &Rc<Node>, CreateArgs { id, owner, mut task }: CreateArgs) -> Result<Self> {
-        let settings = &node.settings;
+    fn new(settings: &Settings, CreateArgs { id, owner, mut task }: CreateArgs) -> Result<Self> {
         let id = TaskId::parse(&id).map_err(|_| Error::invalid("the id must come from new-id"))?;
         check_label("the owner", &owner)?;
         check_label("the tool's name", &task.tool)?;
@@ -42,123 +55,177 @@ impl Creation {
             check_key("the idempotency key", key)?;
         }
         let ttl_ms = task.ttl.map_or(Ok(settings.ttl_ms), settings::ttl_ms)?;
+        let keep_ms = settings::keep_ms(task.keep_ms.or(settings.keep_ms))?;
         let poll_interval_ms = task.poll_interval_ms.unwrap_or(settings.poll_interval_ms);
         settings::poll_interval_ms(poll_interval_ms)?;
-        let call = Payload::new(std::mem::take(&mut task.call).into_bytes().into());
-        Ok(Self { node: node.clone(), id, owner, task, call, ttl_ms, poll_interval_ms })
+        let call = payload(std::mem::take(&mut task.call));
+        Ok(Self { id, owner, task, call, ttl_ms, keep_ms, poll_interval_ms })
     }
 
-    fn write(&self, columns: &mut Columns) {
-        let task = &self.task;
-        columns.shared_text(&self.node.settings.service).shared_text(&self.node.id);
-        columns.text(self.id).text(&self.owner).text(&task.tool).lend(&self.call);
-        columns.bytes(task.trace.as_deref().unwrap_or_default());
-        columns.number(!task.detached).number(task.repeatable);
-        columns.number(self.ttl_ms.unwrap_or(0)).number(self.poll_interval_ms);
-        columns.bytes(self.key_digest());
-    }
-
-    fn key_digest(&self) -> Vec<u8> {
-        // An owner holds no NUL, so no other pair reads the same.
-        let digest = |key| Sha256::digest([self.owner.as_str(), "\0", key].concat()).to_vec();
-        self.task.idempotency_key.as_deref().map(digest).unwrap_or_default()
-    }
-
-    fn fresh_task(&self, created_at: u64) -> Task {
-        Task {
-            id: self.id.into(),
-            status: Status::Working,
-            version: 1,
-            message: None,
-            created_at,
-            updated_at: created_at,
-            ttl_ms: self.ttl_ms,
-            poll_interval_ms: self.poll_interval_ms,
-            questions: Vec::new(),
-            outcome: None,
+    fn placement(&self, node: &Node, replay: bool) -> Result<Placement> {
+        let start = match (self.task.detached, self.task.start) {
+            (true, None) => return Ok(Placement::Detached),
+            (true, Some(_)) => return Err(Error::invalid("a detached task takes no start")),
+            (false, Some(Start::Elsewhere)) => return Ok(Placement::Queued),
+            (false, start) => start.unwrap_or(Start::Now),
+        };
+        let settings = &node.settings;
+        let may_wait = start == Start::WhenFree;
+        if may_wait && (settings.passive || node.is_full()) {
+            return Ok(Placement::Queued);
         }
+        node.check_active("hold a task; make it detached, or start it elsewhere")?;
+        let has_room = if replay { Ok(()) } else { node.check_room(&self.owner) };
+        if may_wait && settings.concurrency.or(settings.tool_limit(&self.task.tool)).is_some() {
+            return Ok(if has_room.is_ok() { Placement::SeeksSlot } else { Placement::Queued });
+        }
+        has_room.map(|()| Placement::Held)
+    }
+
+    fn quick(&self, placement: Placement) -> Create {
+        Create {
+            id: self.id,
+            owner: self.owner.clone(),
+            tool: self.task.tool.clone(),
+            call: self.call.clone(),
+            trace: self.task.trace.clone().map(Utf8),
+            held: placement == Placement::Held,
+            repeatable: self.task.repeatable,
+            ttl_ms: self.ttl_ms,
+            keep_ms: self.keep_ms,
+            poll_interval_ms: self.poll_interval_ms,
+        }
+    }
+
+    fn once(&self, placement: Placement, settings: &Settings) -> CreateOnce {
+        // Neither a realm nor an owner holds NUL, so no other names and key read the same.
+        let digest = |names: &[&str]| {
+            let key = self.task.idempotency_key.as_deref()?;
+            Some(Sha256::digest([&names.join("\0"), "\0", key].concat()).to_vec())
+        };
+        let Create { id, owner, tool, call, trace, held, repeatable, ttl_ms, keep_ms, .. } =
+            self.quick(placement);
+        let may_wait = matches!(placement, Placement::Queued | Placement::SeeksSlot);
+        CreateOnce {
+            key: digest(&["", &settings.realm, &owner]),
+            former_key: digest(&[&owner]),
+            tool_limit: settings.tool_limit(&tool).map(u64::from),
+            wait_reason: may_wait.then(|| Utf8(WAITING.into())),
+            seeks_slot: placement == Placement::SeeksSlot,
+            hidden: self.task.hidden,
+            poll_interval_ms: self.poll_interval_ms,
+            id,
+            owner,
+            tool,
+            call,
+            trace,
+            held,
+            repeatable,
+            ttl_ms,
+            keep_ms,
+        }
+    }
+
+    fn with_claim(task: Task, id: TaskId) -> Created {
+        Created { task, claim: Some(Claim { task: id.into(), attempt: 1 }), queued: false }
     }
 }
 
-/// Room for W3C's largest `tracestate` and `baggage`.
-const MAX_TRACE: usize = 32 << 10;
+/// A task that nothing has happened to yet.
+pub fn new_task(id: TaskId, created_at: u64, ttl_ms: Option<u64>, poll_interval_ms: u64) -> Task {
+    Task {
+        id: id.into(),
+        status: Status::Working,
+        version: 1,
+        message: None,
+        created_at,
+        updated_at: created_at,
+        ttl_ms,
+        poll_interval_ms,
+        questions: Vec::new(),
+        outcome: None,
+    }
+}
 
 impl Call {
     pub async fn create(&self, arguments: CreateArgs) -> Result<Created> {
         let node = &self.node;
-        let creation = Rc::new(Creation::new(node, arguments)?);
-        if !creation.task.detached {
-            node.check_active("hold a task; make it detached")?;
-            if !self.replay {
-                node.check_room(&creation.owner)?;
+        let creation = Creation::new(&node.settings, arguments)?;
+        let placement = creation.placement(node, self.replay)?;
+        if matches!(placement, Placement::Held | Placement::SeeksSlot) {
+            node.reserve(creation.id, &creation.owner);
+        }
+        let created = match self.insert(&creation, placement).await {
+            Some(task) => {
+                node.announce(creation.id, 1, task.ttl_ms.map(|ttl| ttl as i64));
+                return Ok(Creation::with_claim(task, creation.id));
             }
-            node.hold(creation.id, 1, &creation.owner);
-        }
-        let stored = match self.insert(&creation).await {
-            Some(task) => Ok((task, Some(creation.id))),
-            None => Box::pin(self.insert_once(&creation)).await,
+            None => Box::pin(self.insert_once(&creation, placement)).await,
         };
-        let claimed = stored.as_ref().ok().and_then(|(_, claimed)| *claimed);
-        if claimed != Some(creation.id) {
-            node.let_go(creation.id, 1, StopReason::Superseded);
+        node.drop_reservation(creation.id);
+        if created.as_ref().map_or(true, |created| created.queued) && placement != Placement::Held {
+            node.task_is_ready(&node.settings.service);
         }
-        let (task, claimed) = stored?;
-        if let Some(id) = claimed {
-            node.announce(id, 1, task.ttl_ms.map(|ttl| ttl as i64));
-        }
-        Ok(Created { task, claim: claimed.map(|id| Claim { task: id.into(), attempt: 1 }) })
+        created
     }
 
     /// The quick way, which looks for no conflict and so can be tried only once.
-    async fn insert(&self, creation: &Rc<Creation>) -> Option<Task> {
-        if self.replay || creation.task.idempotency_key.is_some() {
+    async fn insert(&self, creation: &Creation, placement: Placement) -> Option<Task> {
+        let is_plain = matches!(placement, Placement::Held | Placement::Detached)
+            && !creation.task.hidden
+            && creation.task.idempotency_key.is_none();
+        if self.replay || !is_plain {
             return None;
         }
-        let entry = creation.clone();
-        let entry = Entry {
-            task: creation.id,
-            call: self.id,
-            patience: Patience::None,
-            bytes: creation.call.borrow().len(),
-            write: Box::new(move |columns| entry.write(columns)),
-        };
-        let mut row = self.node.database.batch(Lane::Create, entry).await.ok()?.row?;
-        Some(creation.fresh_task(row.next().ok()?))
+        let bytes = creation.call.borrow().len();
+        let served = self.batch_with(Retry::Never, creation.id, bytes, creation.quick(placement));
+        let created_at = served.await.ok()?.row?.created_at;
+        Some(new_task(creation.id, created_at, creation.ttl_ms, creation.poll_interval_ms))
     }
 
-    /// The task with this id or key, and its id if the caller is to work on it.
-    async fn insert_once(&self, creation: &Rc<Creation>) -> Result<(Task, Option<TaskId>)> {
+    /// The task with this id or key.
+    async fn insert_once(&self, creation: &Creation, placement: Placement) -> Result<Created> {
         let node = &self.node;
-        let (id, same_call): (TaskId, bool) = loop {
-            let entry = creation.clone();
-            let write = move |columns: &mut Columns| entry.write(columns);
+        let found = loop {
             let bytes = creation.call.borrow().len();
-            let served = self.batch(Lane::CreateOnce, creation.id, bytes, write);
+            let served = self.batch(creation.id, bytes, creation.once(placement, &node.settings));
             // No row means that the earlier task was deleted just now.
-            if let Some(mut row) = served.await?.row {
-                break (row.next()?, row.next()?);
+            if let Some(row) = served.await?.row {
+                break row;
             }
         };
-        if !same_call {
+        if !found.same_call {
             let message = "the idempotency key was already used for a different call";
             return Err(Error::new(ErrorKind::Conflict, message));
         }
 
         // An earlier create here may have committed and yet returned an error. Then nobody works on
         // its task, and this retry takes it over.
-        let adopts =
-            id != creation.id && !creation.task.detached && node.held_attempt(id).is_none();
+        let (id, is_new) = (found.id, found.id == creation.id);
+        let may_hold = matches!(placement, Placement::Held | Placement::SeeksSlot);
+        let adopts = !is_new && may_hold && node.held_attempt(id).is_none();
         if adopts {
-            node.hold(id, 1, &creation.owner);
+            node.reserve(id, &creation.owner);
         }
         let state = self.read(id, Some(&creation.owner)).await;
-        let orphan = adopts && state.as_ref().is_ok_and(|it| it.held_here && it.attempt == 1);
-        if adopts && !orphan {
-            node.let_go(id, 1, StopReason::Superseded);
+        // Taking a task from the queue raises its version, and gives it to the host another way.
+        let is_untaken = state.as_ref().is_ok_and(|it| it.held_here && it.task.version == 1);
+        let is_claimed = match placement {
+            Placement::Held | Placement::Detached if is_new => state.is_ok(),
+            _ => (is_new || adopts) && is_untaken,
+        };
+        if let (true, Ok(state)) = (is_claimed, &state) {
+            node.announce(id, 1, state.remaining_ms);
+        } else if adopts {
+            node.drop_reservation(id);
             if state.as_ref().is_ok_and(|state| state.held_here) {
                 node.reconcile_soon();
             }
         }
-        Ok((state?.into_task(), (id == creation.id || orphan).then_some(id)))
+        let task = state?.into_task();
+        Ok(match is_claimed {
+            true => Creation::with_claim(task, id),
+            false => Created { task, claim: None, queued: is_new },
+        })
     }
 }

@@ -6,13 +6,17 @@
 
 mod change;
 mod create;
+mod listing;
+mod names;
 mod operator;
 mod owner;
 mod questions;
 mod read;
-mod resume;
 mod settle;
+mod start;
+mod steps;
+mod sweep;
 mod worker;
 
 pub use settle::Loss;
-pub use worker::Ending;
+pub use worker::Outcome;

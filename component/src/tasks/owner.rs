@@ -3,10 +3,10 @@
 use super::change::Write;
 use super::read::State;
 use crate::bindings::calls::Owned;
-use crate::bindings::sql::Value;
-use crate::bindings::types::Task;
+use crate::bindings::types::{Cause, Status, Task};
 use crate::call::Call;
-use crate::database::{Columns, Lane, Query};
+use crate::database::Sending;
+use crate::database::statements::{Cancel, Delete, IsServed, Watch};
 use crate::error::{Error, Result};
 use crate::id::TaskId;
 use crate::settings::check_label;
@@ -28,7 +28,7 @@ impl Call {
         }
         if self.node.settings.drop_after_serve && state.is_finished() {
             // The result is in hand, so a failure to delete must not lose it.
-            let _ = Box::pin(self.delete(owned)).await;
+            let _ = Box::pin(self.delete(id, Some(owned.owner.clone()))).await;
         }
         Ok(state.into_task())
     }
@@ -38,7 +38,7 @@ impl Call {
         let waiter = self.node.waiter(id, false);
         let mut state = self.read(id, owner).await?;
         self.leave_queue();
-        let call = self.endless();
+        let call = self.outlasting_outages();
         while state.task.version <= seen && !state.is_finished() {
             self.node.check_active("wait for a task")?;
             if state.watched_here {
@@ -55,50 +55,51 @@ impl Call {
         Ok(state.into_task())
     }
 
-    pub async fn cancel(&self, owned: &Owned) -> Result<()> {
-        let id = owned.id()?;
+    /// With no owner, it is an operator who cancels.
+    pub async fn cancel(&self, id: TaskId, owner: Option<String>) -> Result<()> {
         let _turn = self.turn(id).await?;
-        if let Write::Refused { .. } = self.write_as(Lane::Cancel, id, owned).await? {
-            self.read(id, Some(&owned.owner)).await?;
+        let cause =
+            if owner.is_some() { Cause::CancelledByOwner } else { Cause::CancelledByOperator };
+        let statement = Cancel { id, owner: owner.clone() };
+        match self.write_ending(id, 0, statement, (Status::Cancelled, Some(cause))).await? {
+            Write::Applied(_) => self.node.wake(id),
+            Write::Refused { .. } => drop(self.read(id, owner.as_deref()).await?),
         }
         Ok(())
     }
 
-    pub async fn delete(&self, owned: &Owned) -> Result<()> {
-        let id = owned.id()?;
+    /// With no owner, it is an operator who deletes.
+    pub async fn delete(&self, id: TaskId, owner: Option<String>) -> Result<()> {
         let _turn = self.turn(id).await?;
-        match self.write_as(Lane::Delete, id, owned).await? {
-            Write::Applied(_) | Write::Refused { doubt: true } => Ok(()),
-            Write::Refused { doubt: false } => Err(Error::not_found()),
+        if let Write::Refused { maybe_committed: false } =
+            self.write(id, 0, Delete { id, owner }).await?
+        {
+            return Err(Error::not_found());
         }
+        self.node.wake(id);
+        Ok(())
     }
 
     /// Makes writers on other nodes send a hint for this task.
     pub(super) async fn mark_watched(&self, id: TaskId) -> Result<()> {
-        let node = self.node.clone();
-        let write = move |columns: &mut Columns| _ = columns.shared_text(&node.id).text(id);
-        self.batch(Lane::Watch, id, 0, write).await.map(drop)
+        self.batch(id, 0, Watch { id }).await.map(drop)
     }
 
     /// Says so in the status message when no node is there to run the task.
     pub(super) async fn explain_wait(&self, state: &mut State) -> Result<()> {
-        let node = &self.node;
-        let Some(service) = state.waiting_for.take() else { return Ok(()) };
-        if node.is_accepting() && service == node.settings.service {
+        let Some([service, tool]) = state.waiting_for.take() else { return Ok(()) };
+        if self.node.takes(&service, &tool) {
             return Ok(());
         }
-        let query =
-            Query::function(&node.database, "is_served", vec![Value::Text(service.clone())]);
-        if !node.database.one(query.serving(self.id)).await?.next::<bool>()? {
-            state.task.message = Some(format!(
-                "Waiting for a node of the service {service:?}: no live node runs it."
-            ));
-        }
+        let statement = IsServed { service: service.clone(), tool: tool.clone() };
+        let served = self.node.database.one(statement, Sending::USUAL.serving(self.id)).await?;
+        let lack = match (served.service_is_served, served.tool_is_served) {
+            (_, true) => return Ok(()),
+            (true, _) => format!("no live node has the tool {tool:?}"),
+            (false, _) => "no live node runs it".into(),
+        };
+        state.task.message =
+            Some(format!("Waiting for a node of the service {service:?}: {lack}."));
         Ok(())
-    }
-
-    async fn write_as(&self, lane: Lane, id: TaskId, owned: &Owned) -> Result<Write> {
-        let owner = owned.owner.clone();
-        self.write(lane, id, 0, move |columns| _ = columns.text(id).text(&owner)).await
     }
 }

@@ -9,16 +9,14 @@ use super::read::State;
 use crate::bindings::calls::{Owned, ParkArgs, StopReason};
 use crate::bindings::types::{Answer, Claim, Question};
 use crate::call::Call;
-use crate::database::{Columns, Lane, keyed_bytes};
+use crate::database::statements::{self, Ask, Park};
+use crate::database::{Keyed, Payload, keyed_bytes, payload};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::settings::{CENTURY, check_key, within};
 
-/// Keys, each with its request or response.
-type Keyed = Rc<Vec<(String, String)>>;
-
 /// A continuation, and the delay if there is nothing to answer.
-type Parking = (Rc<String>, u64);
+type Parking = (Payload, u64);
 
 impl Call {
     pub async fn ask(&self, claim: &Claim, questions: Vec<Question>) -> Result<Vec<Answer>> {
@@ -27,7 +25,7 @@ impl Call {
         let questions = self.check_questions(questions)?;
         let keys: Vec<String> = questions.iter().map(|(key, _)| key.clone()).collect();
         // The answer's hint may overtake the reply to the write.
-        let (waiter, call) = (self.node.waiter(id, true), self.endless());
+        let (waiter, call) = (self.node.waiter(id, true), self.outlasting_outages());
         let asked = self.pose(id, attempt, questions, None).await?;
         self.leave_queue();
 
@@ -60,24 +58,23 @@ impl Call {
         let ParkArgs { claim, questions, continuation, delay_ms } = arguments;
         let id = TaskId::parse(&claim.task)?;
         self.node.settings.check_request("the continuation", &continuation)?;
-        let parking = (Rc::new(continuation), within("the delay (in ms)", delay_ms, 0..=CENTURY)?);
+        let parking = (payload(continuation), within("the delay (in ms)", delay_ms, 0..=CENTURY)?);
         self.pose(id, claim.attempt, self.check_questions(questions)?, Some(parking)).await?;
+        self.node.tell_former_holder(id);
         self.node.let_go(id, claim.attempt, StopReason::Superseded);
         Ok(())
     }
 
     pub async fn answer(&self, owned: Owned, answers: Vec<Answer>) -> Result<()> {
-        let (id, max_bytes) = (owned.id()?, self.node.settings.max_result_bytes);
+        let id = owned.id()?;
         let answers = answers.into_iter().map(|answer| (answer.key, answer.response));
         let answers = self.check_keyed("an answer", answers.collect())?;
         let bytes = keyed_bytes(&answers);
 
         let _turn = self.turn(id).await?;
-        let (owner, sent) = (owned.owner.clone(), answers.clone());
-        let write = move |columns: &mut Columns| {
-            columns.shared_number(max_bytes).text(id).text(&owner).keyed(&sent);
-        };
-        if let Write::Refused { .. } = self.write(Lane::Answer, id, bytes, write).await? {
+        let statement =
+            statements::Answer { id, owner: owned.owner.clone(), answers: answers.clone() };
+        if let Write::Refused { .. } = self.write(id, bytes, statement).await? {
             let state = self.read(id, Some(&owned.owner)).await?;
             let is_open = |key| state.exchange(key).is_some_and(|it| it.response.is_none());
             if !state.is_finished() && answers.iter().any(|(key, _)| is_open(key)) {
@@ -96,29 +93,29 @@ impl Call {
         mut questions: Keyed,
         parking: Option<Parking>,
     ) -> Result<Option<u64>> {
-        let settings = &self.node.settings;
-        let (max_questions, max_bytes) = (settings.max_questions.into(), settings.max_result_bytes);
         let all = questions.len();
         let _turn = self.turn(id).await?;
         while !questions.is_empty() || parking.is_some() {
-            let (sent, (continuation, delay)) =
-                (questions.clone(), parking.clone().unwrap_or_default());
-            let bytes = keyed_bytes(&questions) + continuation.len();
-            let write = move |columns: &mut Columns| {
-                columns
-                    .shared_number(max_questions)
-                    .shared_number(max_bytes)
-                    .text(id)
-                    .number(attempt);
-                columns.bytes(&*continuation).number(delay).keyed(&sent);
+            let (sent, bytes) = (questions.clone(), keyed_bytes(&questions));
+            let written = match parking.clone() {
+                None => self.write(id, bytes, Ask { id, attempt, questions: sent }).await?,
+                Some((continuation, delay_ms)) => {
+                    let bytes = bytes + continuation.borrow().len();
+                    let statement = Park { id, attempt, continuation, delay_ms, questions: sent };
+                    self.write(id, bytes, statement).await?
+                }
             };
-            let doubt = match self.write(Lane::Ask, id, bytes, write).await? {
+            let maybe_committed = match written {
                 Write::Applied(version) => return Ok((questions.len() == all).then_some(version)),
-                Write::Refused { doubt } => doubt,
+                Write::Refused { maybe_committed } => maybe_committed,
             };
             let state = match self.check_claim(id, attempt).await {
                 // Parking ends the claim, so this is what an unseen success looks like.
-                Err(error) if doubt && parking.is_some() && error.kind == ErrorKind::Stale => break,
+                Err(error)
+                    if maybe_committed && parking.is_some() && error.kind == ErrorKind::Stale =>
+                {
+                    break;
+                }
                 checked => checked?,
             };
             let fresh = self.unasked(&state, &questions)?;

@@ -1,12 +1,11 @@
 //! Reads a task from the table. Memory is never asked: another node may have written.
 
-use std::sync::LazyLock;
-
+use super::change::Write;
 use crate::bindings::calls::StopReason;
-use crate::bindings::sql::Value;
-use crate::bindings::types::{Detail, Exchange, Question, Status, Task};
+use crate::bindings::types::{Cause, Detail, Exchange, Question, Status, Task};
 use crate::call::Call;
-use crate::database::{Column, Columns, LARGE, Lane, Row};
+use crate::database::statements::{Expire, Origin, OriginRow, Read, ReadRow, Statement};
+use crate::database::{LARGE, Utf8};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::json;
@@ -15,7 +14,6 @@ use crate::json;
 const BATCH_ROOM: u64 = 64 << 10;
 
 const OVERDUE: &str = "The task did not finish within its time to live (ttl).";
-static OVERDUE_ERROR: LazyLock<String> = LazyLock::new(|| json::internal_error(OVERDUE));
 
 /// The part of a task that changes.
 pub struct State {
@@ -28,21 +26,14 @@ pub struct State {
     pub remaining_ms: Option<i64>,
     pub held_here: bool,
     pub watched_here: bool,
-    /// The service whose node it waits for.
-    pub waiting_for: Option<String>,
+    /// The service and the tool, while it waits for a node.
+    pub waiting_for: Option<[String; 2]>,
     pub exchanges: Vec<Exchange>,
 }
 
 impl State {
-    fn from_row(id: TaskId, row: &mut Row) -> Result<Self> {
-        let (owner, status, version, attempt) =
-            (row.next()?, row.next()?, row.next()?, row.next()?);
-        let (created_at, updated_at) = (row.next()?, row.next()?);
-        let (ttl_ms, poll_interval_ms, remaining_ms) = (row.next()?, row.next()?, row.next()?);
-        let (held_here, watched_here, waiting_for) = (row.next()?, row.next()?, row.next()?);
-        let (message, outcome) = (row.next()?, row.next()?);
-        let [keys, requests, responses]: [Vec<String>; 3] = [row.next()?, row.next()?, row.next()?];
-        let exchanges = keys.into_iter().zip(requests).zip(responses);
+    fn new(id: TaskId, row: ReadRow) -> Self {
+        let exchanges = row.question_keys.into_iter().zip(row.questions).zip(row.answers);
         let exchanges = exchanges.map(|((key, request), response)| Exchange {
             key,
             request,
@@ -50,28 +41,27 @@ impl State {
         });
         let task = Task {
             id: id.into(),
-            status,
-            version,
-            message,
-            created_at,
-            updated_at,
-            ttl_ms,
-            poll_interval_ms,
+            status: row.status,
+            version: row.version,
+            message: row.message,
+            created_at: row.created_at,
+            updated_at: row.updated_at,
+            ttl_ms: row.ttl_ms,
+            poll_interval_ms: row.poll_interval_ms,
             questions: Vec::new(),
-            outcome,
+            outcome: row.outcome,
         };
-        let exchanges = exchanges.collect();
-        Ok(Self {
+        Self {
             id,
             task,
-            owner,
-            attempt,
-            remaining_ms,
-            held_here,
-            watched_here,
-            waiting_for,
-            exchanges,
-        })
+            owner: row.owner,
+            attempt: row.attempt,
+            remaining_ms: row.remaining_ms,
+            held_here: row.held_here,
+            watched_here: row.watched_here,
+            waiting_for: row.waiting_for.try_into().ok(),
+            exchanges: exchanges.collect(),
+        }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -93,33 +83,21 @@ impl State {
     }
 }
 
-/// The part of a task that stays the same for a whole attempt.
-pub struct Origin {
-    pub repeatable: bool,
-    pub reruns: u32,
-    rest: Row,
-}
-
 impl Call {
-    /// With an owner, a stranger's task is not found, and nothing is done to it.
+    /// With an owner, a task of a stranger or of another realm is not found, and nothing is done to it.
     pub async fn read(&self, id: TaskId, owner: Option<&str>) -> Result<State> {
         let mut large = None;
         loop {
-            let node = self.node.clone();
-            let write = move |columns: &mut Columns, room| {
-                columns.shared_text(&node.id).shared_number(room).text(id);
-            };
-            let (bytes, mut row) = self.fetch(Lane::Read, id, large, write).await?;
-            let state = State::from_row(id, &mut row)?;
-            if owner.is_some_and(|owner| owner != state.owner) {
+            let row = self.fetch(id, large, |room| Read { room, id }).await?;
+            if owner.is_some_and(|owner| owner != row.owner || !row.in_realm) {
                 return Err(Error::not_found());
             }
-            if state.remaining_ms.is_some_and(|remaining| remaining <= 0) {
+            if row.remaining_ms.is_some_and(|remaining| remaining <= 0) {
                 Box::pin(self.expire(id)).await?;
-            } else if large.is_none() && bytes > BATCH_ROOM {
-                large = Some(bytes);
+            } else if large.is_none() && row.bytes > BATCH_ROOM {
+                large = Some(row.bytes);
             } else {
-                return Ok(state);
+                return Ok(State::new(id, row));
             }
         }
     }
@@ -154,28 +132,31 @@ impl Call {
         Err(error)
     }
 
-    pub async fn origin(&self, id: TaskId, whole: bool) -> Result<Origin> {
-        let write = move |columns: &mut Columns, room| {
-            columns.shared_number(room).text(id);
-        };
-        let (bytes, mut row) = self.fetch(Lane::Origin, id, None, write).await?;
-        if whole && bytes > BATCH_ROOM {
-            row = self.fetch(Lane::Origin, id, Some(bytes), write).await?.1;
+    /// What `read` leaves out. Unless it is wanted `whole`, a large call and continuation are too.
+    pub async fn origin(&self, id: TaskId, whole: bool) -> Result<OriginRow> {
+        let row = self.fetch(id, None, |room| Origin { room, id }).await?;
+        if whole && row.bytes > BATCH_ROOM {
+            return self.fetch(id, Some(row.bytes), |room| Origin { room, id }).await;
         }
-        Ok(Origin { repeatable: row.next()?, reruns: row.next()?, rest: row })
+        Ok(row)
     }
 
     pub async fn detail(&self, state: State) -> Result<Detail> {
-        let Origin { repeatable, reruns, mut rest } = self.origin(state.id, true).await?;
+        let origin = self.origin(state.id, true).await?;
         Ok(Detail {
-            service: rest.next()?,
-            tool: rest.next()?,
-            node: rest.next()?,
-            trace: rest.next()?,
-            call: rest.next()?,
-            continuation: rest.next()?,
-            repeatable,
-            reruns,
+            steps: self.steps(state.id, origin.step_bytes).await?,
+            service: origin.service,
+            tool: origin.tool,
+            node: origin.node,
+            trace: origin.trace,
+            call: origin.call.ok_or_else(crate::database::unexpected)?,
+            continuation: origin.continuation,
+            repeatable: origin.repeatable,
+            reruns: origin.reruns,
+            lost_ms: origin.lost_ms,
+            cause: origin.cause,
+            retry_of: origin.retry_of,
+            retried_as: origin.retried_as,
             owner: state.owner.clone(),
             attempt: state.attempt,
             exchanges: state.exchanges.clone(),
@@ -185,28 +166,29 @@ impl Call {
 
     /// Stores the failure of a task that the database's clock finds overdue.
     pub async fn expire(&self, id: TaskId) -> Result<()> {
-        let write = move |columns: &mut Columns| {
-            columns.shared_bytes(&OVERDUE_ERROR).shared_bytes(OVERDUE).text(id);
-        };
-        self.write(Lane::Expire, id, 0, write).await.map(drop)
+        let (error, message) = (Utf8(json::internal_error(OVERDUE)), Utf8(OVERDUE.into()));
+        let ending = (Status::Failed, Some(Cause::Expired));
+        if let Write::Applied(_) =
+            self.write_ending(id, 0, Expire { error, message, id }, ending).await?
+        {
+            self.node.wake(id);
+        }
+        Ok(())
     }
 
-    /// A row and the size of its payload, which is left out of a batch unless it is small. Given
-    /// that size, the row is fetched whole and alone.
-    async fn fetch(
+    /// Reads a row whose payload is left out of a batch unless it is small. Given the size of a
+    /// `large` one, the row is fetched whole and alone.
+    async fn fetch<S: Statement>(
         &self,
-        lane: Lane,
         id: TaskId,
         large: Option<u64>,
-        write: impl Fn(&mut Columns, u64) + 'static,
-    ) -> Result<(u64, Row)> {
+        with_room: impl FnOnce(u64) -> S,
+    ) -> Result<S::Row> {
         let (bytes, room) = match large {
             Some(bytes) => ((bytes as usize).max(LARGE + 1), i64::MAX as u64),
             None => (0, BATCH_ROOM),
         };
-        let served = self.batch(lane, id, bytes, move |columns| write(columns, room)).await?;
-        let mut row = served.row.ok_or_else(Error::not_found)?;
-        Ok((row.next()?, row))
+        self.batch(id, bytes, with_room(room)).await?.row.ok_or_else(Error::not_found)
     }
 }
 
@@ -214,20 +196,5 @@ impl Error {
     /// Whether the error says that a claim is no longer good.
     pub(crate) fn ends_claim(&self) -> bool {
         matches!(self.kind, ErrorKind::NotFound | ErrorKind::Finished | ErrorKind::Stale)
-    }
-}
-
-pub const STATUSES: [(Status, &str); 5] = [
-    (Status::Working, "working"),
-    (Status::InputRequired, "input_required"),
-    (Status::Completed, "completed"),
-    (Status::Failed, "failed"),
-    (Status::Cancelled, "cancelled"),
-];
-
-impl Column for Status {
-    fn from_value(value: Value) -> Option<Self> {
-        let text = String::from_value(value)?;
-        STATUSES.iter().find(|(_, name)| *name == text).map(|(status, _)| *status)
     }
 }

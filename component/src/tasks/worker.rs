@@ -1,104 +1,112 @@
-//! A worker's writes, but for asking.
+//! A worker's status message, time to live and outcome.
 
 use super::change::Write;
 use crate::bindings::calls::StopReason;
-use crate::bindings::types::{Claim, Status, Ttl};
+use crate::bindings::types::{Cause, Claim, Status, Ttl};
 use crate::call::Call;
-use crate::database::{Columns, Lane, Payload};
+use crate::database::statements::{Change, Extend, Finish, SetMessage, Statement};
+use crate::database::{Utf8, payload, unexpected};
 use crate::error::{ErrorKind, Result};
 use crate::id::TaskId;
 use crate::{json, settings};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
-    Result,
-    Error,
+pub enum Outcome {
+    Result(String),
+    /// A JSON-RPC error object.
+    Error(String),
 }
 
 impl Call {
     pub async fn set_message(&self, claim: &Claim, message: String) -> Result<()> {
-        self.node.settings.check_request_size("the status message", message.len())?;
-        let (node, call) = (self.node.clone(), self.id.unwrap_or(0));
-        self.amend(claim, Lane::SetMessage, message.len(), move |columns, id, attempt| {
-            columns.shared_text(&node.id).text(id).number(attempt).number(call).bytes(&message);
-        })
-        .await
+        let (id, attempt, bytes) = (TaskId::parse(&claim.task)?, claim.attempt, message.len());
+        self.node.settings.check_request_size("the status message", bytes)?;
+        let statement =
+            SetMessage { id, attempt, call: self.id.unwrap_or(0), message: Utf8(message) };
+        self.amend(id, attempt, bytes, statement).await
     }
 
     pub async fn extend(&self, claim: &Claim, ttl: Ttl) -> Result<()> {
-        let ttl_ms = settings::ttl_ms(ttl)?.unwrap_or(0);
-        self.amend(claim, Lane::Extend, 0, move |columns, id, attempt| {
-            columns.text(id).number(attempt).number(ttl_ms);
-        })
-        .await
+        let (ttl_ms, id, attempt) =
+            (settings::ttl_ms(ttl)?, TaskId::parse(&claim.task)?, claim.attempt);
+        self.amend(id, attempt, 0, Extend { id, attempt, ttl_ms }).await
     }
 
-    /// A write that a good claim is refused only when it would change nothing.
+    /// Runs a write guarded by the claim. If no row changed, either the claim has ended, which is an
+    /// error, or the write had nothing to change, which is a success.
     async fn amend(
         &self,
-        claim: &Claim,
-        lane: Lane,
+        id: TaskId,
+        attempt: u32,
         bytes: usize,
-        write: impl Fn(&mut Columns, TaskId, u32) + 'static,
+        statement: impl Statement<Row = Change>,
     ) -> Result<()> {
-        let (id, attempt) = (TaskId::parse(&claim.task)?, claim.attempt);
         let _turn = self.turn(id).await?;
-        let written = self.write(lane, id, bytes, move |columns| write(columns, id, attempt));
-        if let Write::Refused { .. } = written.await? {
+        if let Write::Refused { .. } = self.write(id, bytes, statement).await? {
             self.check_claim(id, attempt).await?;
         }
         Ok(())
     }
 
-    pub async fn finish(&self, claim: &Claim, ending: Ending, outcome: String) -> Result<()> {
-        let id = TaskId::parse(&claim.task)?;
+    pub async fn finish(&self, claim: &Claim, outcome: Outcome) -> Result<()> {
+        let (id, settings) = (TaskId::parse(&claim.task)?, &self.node.settings);
         let _turn = self.turn(id).await?;
-        let what = if ending == Ending::Result { "the result" } else { "the error" };
-        let stored = match self.node.settings.check_result(what, &outcome) {
-            Ok(()) => self.store_outcome(id, claim.attempt, ending, outcome).await,
+        let (checked, json) = match outcome {
+            Outcome::Result(json) => {
+                let is_error = settings.check_result("the result", &json);
+                (is_error.map(|it| (Status::Completed, it.then_some(Cause::ToolError))), json)
+            }
+            Outcome::Error(json) => {
+                let checked = settings.check_result("the error", &json);
+                (checked.map(|_| (Status::Failed, Some(Cause::Error))), json)
+            }
+        };
+        let stored = match checked {
+            Ok(ending) => self.store_outcome(id, claim.attempt, ending, json).await,
             Err(error) => Err(error),
         };
         // The work is over either way, and its owner must learn why there is no result.
         if let Err(error) = &stored
             && matches!(error.kind, ErrorKind::Invalid | ErrorKind::Limit)
         {
-            let cause = format!("The task's outcome could not be stored: {}.", error.message);
-            Box::pin(self.fail_with(id, claim.attempt, &cause)).await?;
+            let message = format!("The task's outcome could not be stored: {}.", error.message);
+            Box::pin(self.fail_with(id, claim.attempt, Cause::Unstorable, &message)).await?;
         }
         stored
     }
 
-    pub(super) async fn fail_with(&self, id: TaskId, attempt: u32, cause: &str) -> Result<()> {
-        self.store_outcome(id, attempt, Ending::Error, json::internal_error(cause)).await
+    pub(super) async fn fail_with(
+        &self,
+        id: TaskId,
+        attempt: u32,
+        cause: Cause,
+        message: &str,
+    ) -> Result<()> {
+        let ending = (Status::Failed, Some(cause));
+        self.store_outcome(id, attempt, ending, json::internal_error(message)).await
     }
 
     async fn store_outcome(
         &self,
         id: TaskId,
         attempt: u32,
-        ending: Ending,
+        (status, cause): (Status, Option<Cause>),
         outcome: String,
     ) -> Result<()> {
-        let failed = ending == Ending::Error;
-        let message = if failed { json::error_message(&outcome)? } else { String::new() };
-        let (bytes, outcome) = (outcome.len(), Payload::new(outcome.into_bytes().into()));
-        let sent = outcome.clone();
-        let write = move |columns: &mut Columns| {
-            columns.text(id).number(attempt).number(failed).lend(&sent).bytes(&message);
-        };
-        if let Write::Refused { .. } = self.write(Lane::Finish, id, bytes, write).await? {
-            let status = if failed { Status::Failed } else { Status::Completed };
+        let message = (status == Status::Failed).then(|| json::error_message(&outcome));
+        let message = message.transpose()?.map(Utf8);
+        let (bytes, outcome) = (outcome.len(), payload(outcome));
+        let statement = Finish { id, attempt, status, cause, outcome: outcome.clone(), message };
+        if let Write::Refused { .. } =
+            self.write_ending(id, bytes, statement, (status, cause)).await?
+        {
             let read = Box::pin(self.read(id, None)).await;
             let already_stored = read.as_ref().is_ok_and(|state| {
+                let stored = state.task.outcome.as_ref().map(String::as_bytes);
                 (state.attempt, state.task.status) == (attempt, status)
-                    && state
-                        .task
-                        .outcome
-                        .as_ref()
-                        .is_some_and(|it| it.as_bytes() == *outcome.borrow())
+                    && stored == Some(outcome.borrow().as_slice())
             });
             if !already_stored {
-                return self.judge_claim(id, attempt, read).and(Err(crate::database::unexpected()));
+                return self.judge_claim(id, attempt, read).and(Err(unexpected()));
             }
         }
         self.node.let_go(id, attempt, StopReason::Finished);

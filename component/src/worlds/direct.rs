@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use super::blocking::BlockingNode;
 use super::wasi;
 use crate::Codec;
-use crate::bindings::calls::{CreateArgs, ListArgs, Operation, Output, Owned, ParkArgs};
+use crate::bindings::calls::{
+    CreateArgs, ListArgs, ListOwnArgs, Operation, Output, Owned, ParkArgs, StepArgs,
+};
 use crate::bindings::export;
 use crate::bindings::exports::mcp_durable::toolkit::store::{Guest, HandleError};
 use crate::bindings::handle_types::{Key, KeyInfo, Refusal, Terms};
@@ -104,6 +106,14 @@ impl Guest for Direct {
 
     fn delete(owner: String, task: String) -> Result<()> {
         run(Operation::Delete(Owned { owner, task }))
+    }
+
+    fn list_own(owner: String, after: Option<String>, limit: u32) -> Result<Page> {
+        output!(Page, Operation::ListOwn(ListOwnArgs { owner, after, limit }))
+    }
+
+    fn save_step(claim: Claim, name: String, result: Option<String>) -> Result<()> {
+        run(Operation::SaveStep(StepArgs { claim, name, result }))
     }
 
     fn set_message(claim: Claim, message: String) -> Result<()> {

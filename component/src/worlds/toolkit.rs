@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::wasi;
 use crate::bindings::calls::{Call, Step};
-use crate::bindings::exports::mcp_durable::toolkit::{events, handles, tasks};
+use crate::bindings::exports::mcp_durable::toolkit::{events, handles, recovery, tasks};
 use crate::bindings::handle_types::{Contents, Key, Packed, Protection, Refusal, Terms};
 use crate::bindings::postgres::{self, Statement};
 use crate::bindings::settings::Config;
@@ -68,6 +68,26 @@ impl tasks::Guest for Toolkit {
 
     fn schema_sql(config: Config) -> Result<String> {
         crate::schema_sql(&config)
+    }
+
+    fn index_sql(config: Config) -> Result<String> {
+        crate::index_sql(&config)
+    }
+
+    fn session_sql() -> String {
+        crate::session_sql()
+    }
+}
+
+impl recovery::Guest for Toolkit {
+    fn blame(calls: Vec<recovery::Suspect>) -> Option<recovery::Verdict> {
+        let suspects = calls.iter().map(|it| (it.operation.as_str(), it.bytes, it.traps));
+        let (place, replay) = crate::recovery::blame(suspects)?;
+        Some(recovery::Verdict { place: place as u32, replay })
+    }
+
+    fn ends_connection(sqlstate: Option<String>) -> bool {
+        crate::recovery::ends_connection(sqlstate.as_deref())
     }
 }
 

@@ -92,7 +92,15 @@ impl Tasks {
                 after,
             }) => {
                 let (older_than_ms, newer_than_ms) = (older_than, newer_than);
-                let filter = Filter { owner, status, tool, service, older_than_ms, newer_than_ms };
+                let filter = Filter {
+                    cause: None,
+                    owner,
+                    status,
+                    tool,
+                    service,
+                    older_than_ms,
+                    newer_than_ms,
+                };
                 print_page(operator.list(filter, after, limit).await?, self.json)
             }
             Action::Show { id } => {

@@ -3,8 +3,10 @@ import type { Config, Detail, Operation, Signal, Step, Toolkit } from "./binding
 import { StoreError, thrownByExport } from "./errors.js";
 import { newInstance } from "./instance.js";
 import { Ledger, type Holding } from "./ledger.js";
+import * as lift from "./lift.js";
 import type { Database, Listener } from "./postgres/database.js";
 import { Room } from "./room.js";
+import type { Ended } from "./types.js";
 
 /** The most calls in one step, so that rows and heartbeats get their turn. */
 const MAX_CALLS = 1024;
@@ -21,6 +23,7 @@ export interface Setup {
   maxHandleBytes: number | undefined;
   database: Database;
   warn(message: string): void;
+  ended(ended: Ended): void;
 }
 
 export class Driver {
@@ -172,6 +175,8 @@ export class Driver {
       }
       case "stop":
         return this.#ledger.stop(...signal.val);
+      case "ended":
+        return this.#setup.ended(lift.ended(signal.val));
       case "hearing":
         return void (this.hearing = signal.val);
       case "warning":
@@ -191,7 +196,7 @@ export class Driver {
     }
     this.#flushing = true;
     setTimeout(this.#flush, PAUSE_AFTER_TRAP_MS);
-    this.#ledger.replay(trap);
+    this.#ledger.replay(trap, this.#instance.recovery.blame);
     this.#queue({ tag: "ready" });
     return trap;
   }

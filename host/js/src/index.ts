@@ -2,7 +2,7 @@ export * as cache from "./cache.js";
 export { StopError, StoreError, type ErrorKind, type StopReason } from "./errors.js";
 export { HandleError, type Handles, type KeyInfo, type ReadOptions, type Refusal, type Terms } from "./handles.js";
 export type { Operator } from "./operator.js";
-export { schemaSql, type Config, type Options } from "./options.js";
+export { indexSql, schemaSql, type Config, type Options } from "./options.js";
 export type { Run, Runs } from "./runs.js";
 export { Store, type Created } from "./store.js";
 export * as trace from "./trace.js";

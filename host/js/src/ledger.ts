@@ -1,9 +1,6 @@
 // What outlives an instance: unanswered calls, running claims, and whether the node accepts tasks.
-import type { Call, Claim, Operation, Reply, StopReason } from "./bindings.js";
+import type { Call, Claim, Operation, Reply, StopReason, Toolkit } from "./bindings.js";
 import { StopError, StoreError } from "./errors.js";
-
-/** A call that has seen this many traps may be their cause, so it is not replayed again. */
-const MAX_TRAPS = 3;
 
 interface Unanswered extends Call {
   resolve(output: unknown): void;
@@ -39,7 +36,8 @@ const nameOf = ({ task, attempt }: Claim) => `${task} ${attempt}`;
 
 export class Ledger {
   closed = false;
-  #accepting = false;
+  /** The operation that last made the node accept tasks, while it does. */
+  #accept?: Operation;
   #lastId = 0n;
   #fresh: Call[] = [];
   readonly #unanswered = new Map<number, Unanswered>();
@@ -72,9 +70,10 @@ export class Ledger {
     if (operation.tag === "create" && output.tag === "created") {
       const { claim } = output.val;
       const holding = claim && !operation.val.task.detached ? this.hold(claim, operation.val.owner) : undefined;
-      return call.resolve({ task: output.val.task, claim, holding });
+      return call.resolve({ ...output.val, holding });
     }
-    if (operation.tag === "accept") this.#accepting = operation.val;
+    if (operation.tag === "accept" || operation.tag === "accept-only")
+      this.#accept = operation.val ? operation : undefined;
     if (operation.tag === "close") this.closed = true;
     call.resolve("val" in output ? output.val : undefined);
   }
@@ -97,25 +96,24 @@ export class Ledger {
   }
 
   /** Queues for a new instance every call that the trapped one left unanswered. */
-  replay(trap: StoreError): void {
+  replay(trap: StoreError, blame: Toolkit["recovery"]["blame"]): void {
     const fresh = new Set(this.#fresh);
     const given = [...this.#unanswered.values()].filter((call) => !fresh.has(call));
     for (const call of given) call.replay = true;
 
-    // The largest call is the likeliest cause, so it alone is blamed.
-    const suspect = given.reduce(
-      (most, call) => (most && weight(most.operation) > weight(call.operation) ? most : call),
-      given[0],
+    const verdict = blame(
+      given.map(({ operation, traps }) => ({ operation: operation.tag, bytes: BigInt(textLength(operation)), traps })),
     );
-    if (suspect && ++suspect.traps >= MAX_TRAPS) {
+    const suspect = verdict && given[verdict.place];
+    if (suspect) suspect.traps++;
+    if (suspect && !verdict.replay) {
       this.#unanswered.delete(Number(suspect.id));
       suspect.reject(trap);
     }
     this.#fresh = [...this.#unanswered.values()];
 
     // It goes first, so that a replayed stop still has the last word.
-    const accept: Operation = { tag: "accept", val: true };
-    if (this.#accepting) this.#fresh.unshift({ id: ++this.#lastId, operation: accept, replay: false });
+    if (this.#accept) this.#fresh.unshift({ id: ++this.#lastId, operation: this.#accept, replay: false });
   }
 
   /** Ends every call and claim that is left. */
@@ -126,12 +124,6 @@ export class Ledger {
     this.#unanswered.clear();
     for (const { claim } of this.running()) this.stop(claim, "superseded");
   }
-}
-
-/** Roughly how much of the component's memory an operation needs. */
-function weight(operation: Operation): number {
-  // A read is small going in, but may bring back anything.
-  return operation.tag === "get" || operation.tag === "show" ? 1 << 16 : textLength(operation);
 }
 
 function textLength(value: unknown): number {

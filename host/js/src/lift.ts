@@ -1,6 +1,6 @@
 // Gives the component's values their public form: numbers for bigints, and MCP's status names.
 import type * as wit from "./bindings.js";
-import type { Counts, Detail, Page, Status, Task } from "./types.js";
+import type { Detail, Ended, Page, Status, Task } from "./types.js";
 
 function status(status: wit.Status): Status {
   return status === "input-required" ? "input_required" : status;
@@ -21,20 +21,22 @@ export function task(task: wit.Task): Task {
   };
 }
 
+type Numbers<T> = { [Name in keyof T]: Exclude<T[Name], bigint> | (bigint extends T[Name] ? number : never) };
+
+/** A flat record, with a number for each of its bigints. */
+export function numbers<T extends object>(record: T): Numbers<T> {
+  const members = Object.entries(record).map(([name, it]) => [name, typeof it === "bigint" ? Number(it) : it]);
+  return Object.fromEntries(members) as Numbers<T>;
+}
+
 export function detail(detail: wit.Detail): Detail {
-  return { ...detail, task: task(detail.task) };
+  return { ...numbers(detail), task: task(detail.task), steps: detail.steps.map(numbers) };
 }
 
 export function page({ tasks, next }: wit.Page): Page {
-  const summary = (task: wit.Summary) => ({
-    ...task,
-    status: status(task.status),
-    createdAt: Number(task.createdAt),
-    updatedAt: Number(task.updatedAt),
-  });
-  return { tasks: tasks.map(summary), next };
+  return { tasks: tasks.map((summary) => ({ ...numbers(summary), status: status(summary.status) })), next };
 }
 
-export function counts(counts: wit.Counts): Counts {
-  return Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, Number(count)])) as Counts;
+export function ended(ended: wit.Ended): Ended {
+  return { ...numbers(ended), status: status(ended.status) };
 }

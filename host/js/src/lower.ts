@@ -2,7 +2,7 @@
 // the wrong type, wrap a negative number, and make two different lone surrogates the same text.
 import type * as wit from "./bindings.js";
 import { StoreError } from "./errors.js";
-import type { Answer, Claim, Filter, NewTask, Question, Ttl } from "./types.js";
+import type { Answer, Cause, Claim, Filter, NewTask, Paging, Question, Ttl } from "./types.js";
 
 export function invalid(name: string, expected: string): never {
   throw new StoreError("invalid", `${name} must be ${expected}`);
@@ -68,6 +68,9 @@ export function newTask(task: NewTask): wit.NewTask {
     repeatable: flag(task.repeatable ?? false, "repeatable"),
     ttl: optional(ttl, task.ttl, "ttl"),
     pollIntervalMs: optional(u64, task.pollIntervalMs, "pollIntervalMs"),
+    keepMs: optional(u64, task.keepMs, "keepMs"),
+    start: optional((it: string, name) => oneOf(it, name, ["now", "when-free", "elsewhere"]), task.start, "start"),
+    hidden: flag(task.hidden ?? false, "hidden"),
     idempotencyKey: optional(text, task.idempotencyKey, "idempotencyKey"),
   };
 }
@@ -77,10 +80,26 @@ function status(value: string, name: string): wit.Status {
   return known === "input_required" ? "input-required" : known;
 }
 
+const CAUSES: Cause[] = [
+  "error",
+  "tool-error",
+  "interrupted",
+  "expired",
+  "unstorable",
+  "never-started",
+  "cancelled-by-owner",
+  "cancelled-by-operator",
+];
+
+export function paging({ after, limit = 100 }: Paging): { after?: string; limit: number } {
+  return { after: optional(text, after, "after"), limit: u32(limit, "limit") };
+}
+
 export function filter(filter: Filter): wit.Filter {
   return {
     owner: optional(text, filter.owner, "owner"),
     status: optional(status, filter.status, "status"),
+    cause: optional((it: string, name) => oneOf(it, name, CAUSES), filter.cause, "cause"),
     tool: optional(text, filter.tool, "tool"),
     service: optional(text, filter.service, "service"),
     olderThanMs: optional(u64, filter.olderThanMs, "olderThanMs"),

@@ -2,33 +2,26 @@ import type * as wit from "./bindings.js";
 import type { Driver } from "./driver.js";
 import * as lift from "./lift.js";
 import * as lower from "./lower.js";
-import type { Store } from "./store.js";
-import type { Counts, Detail, Filter, Page } from "./types.js";
+import type { Backlog, Counts, Detail, Erased, Filter, NodeInfo, Page, Paging, Task } from "./types.js";
 
 /** Reaches the tasks of every owner. Never expose it to clients. */
 export class Operator {
   readonly #driver: Driver;
-  readonly #store: Store;
 
   /** @internal */
-  constructor(driver: Driver, store: Store) {
+  constructor(driver: Driver) {
     this.#driver = driver;
-    this.#store = store;
   }
 
-  /** Up to `limit` matching tasks, newest first. `after` is the `next` of the page before. */
-  async list(filter: Filter = {}, { after, limit = 100 }: { after?: string; limit?: number } = {}): Promise<Page> {
-    const val = {
-      filter: lower.filter(filter),
-      after: lower.optional(lower.text, after, "after"),
-      limit: lower.u32(limit, "limit"),
-    };
+  /** Matching tasks, newest first. */
+  async list(filter: Filter = {}, paging: Paging = {}): Promise<Page> {
+    const val = { filter: lower.filter(filter), ...lower.paging(paging) };
     return lift.page(await this.#driver.call({ tag: "list", val }));
   }
 
   /** Counts matching tasks by status. */
   async count(filter: Filter = {}): Promise<Counts> {
-    return lift.counts(await this.#driver.call({ tag: "count", val: lower.filter(filter) }));
+    return lift.numbers(await this.#driver.call<wit.Counts>({ tag: "count", val: lower.filter(filter) }));
   }
 
   /** Everything stored about a task. */
@@ -37,14 +30,46 @@ export class Operator {
     return lift.detail(detail);
   }
 
-  /** Cancels a task on behalf of its owner. */
+  /** Cancels a task unless it has finished. */
   async cancel(id: string): Promise<void> {
-    await this.#store.cancel((await this.show(id)).owner, id);
+    await this.#driver.call({ tag: "cancel-any", val: lower.text(id, "id") });
   }
 
-  /** Deletes a task on behalf of its owner. */
+  /** Deletes a task. */
   async delete(id: string): Promise<void> {
-    await this.#store.delete((await this.show(id)).owner, id);
+    await this.#driver.call({ tag: "delete-any", val: lower.text(id, "id") });
+  }
+
+  /** Queues a new task with the call of one that did not succeed, once, and links the two. */
+  async retry(id: string): Promise<Task> {
+    return lift.task(await this.#driver.call({ tag: "retry", val: lower.text(id, "id") }));
+  }
+
+  /** Gives a service's unfinished tasks that no node holds to another, and returns how many. */
+  async moveTasks(from: string, to: string): Promise<number> {
+    return Number(
+      await this.#driver.call<bigint>({ tag: "move", val: [lower.text(from, "from"), lower.text(to, "to")] }),
+    );
+  }
+
+  /** Deletes everything of one owner, and stops their running tools. */
+  async erase(owner: string): Promise<Erased> {
+    return lift.numbers(await this.#driver.call<wit.Erased>({ tag: "erase", val: lower.text(owner, "owner") }));
+  }
+
+  /** Every node that has a lease, or had one and has not been cleared away yet. */
+  async nodes(): Promise<NodeInfo[]> {
+    return (await this.#driver.call<wit.NodeInfo[]>({ tag: "nodes" })).map(lift.numbers);
+  }
+
+  /** The unfinished tasks, summed up by service and tool. */
+  async backlog(): Promise<Backlog[]> {
+    return (await this.#driver.call<wit.Backlog[]>({ tag: "backlog" })).map(lift.numbers);
+  }
+
+  /** Builds the indexes that the upgrade of a large table leaves for later. */
+  async upgrade(): Promise<void> {
+    await this.#driver.call({ tag: "upgrade" });
   }
 
   /** Deletes every discarded task, and returns how many there were. */

@@ -4,11 +4,17 @@ import type * as wit from "./bindings.js";
 import { StoreError } from "./errors.js";
 import { callStateless } from "./instance.js";
 import { flag, optional, text, ttl, u32, u64 } from "./lower.js";
-import type { Ttl } from "./types.js";
+import type { Ended, Ttl } from "./types.js";
 
 /** A node's options. `wit/config.wit` gives the meaning and default of each. */
 export type Config = {
-  [Name in keyof wit.Config]?: Name extends "ttl" ? Ttl : bigint extends wit.Config[Name] ? number : wit.Config[Name];
+  [Name in keyof wit.Config]?: Name extends "ttl"
+    ? Ttl
+    : Name extends "toolConcurrency"
+      ? Record<string, number>
+      : bigint extends wit.Config[Name]
+        ? number
+        : wit.Config[Name];
 };
 
 /** Where a node keeps its tasks, and how it behaves. */
@@ -26,6 +32,8 @@ export interface Options extends Config {
   keys?: (string | Uint8Array)[];
   /** The length of the longest handle. 64 KiB. */
   maxHandleBytes?: number;
+  /** Hears of each task that this node ends, for an audit trail. It turns `reportEndings` on. */
+  onEnded?: (ended: Ended) => void;
   /** Hears of problems in background work. By default they are process warnings. */
   onWarning?: (message: string) => void;
 }
@@ -37,6 +45,16 @@ const LOWERINGS: Lowerings = {
   table: text,
   channel: text,
   service: text,
+  realm: text,
+  formerService: text,
+  about: text,
+  reportEndings: flag,
+  keepMs: u64,
+  concurrency: u32,
+  toolConcurrency: (limits, name) =>
+    Object.entries(limits).map(([tool, limit]) => [text(tool, name), u32(limit, name)]),
+  maxRunning: u32,
+  maxSteps: u32,
   passive: flag,
   migrate: flag,
   sweep: flag,
@@ -67,8 +85,14 @@ export function lowerConfig(config: Config): wit.Config {
   return Object.fromEntries(lowered) as wit.Config;
 }
 
-/** The SQL that makes the schema, for teams that run their own migrations. */
+/** The SQL that makes the schema or brings it up to date, for teams that run their own migrations. */
 export function schemaSql(config: Config = {}): string {
   const lowered = lowerConfig(config);
   return callStateless(({ tasks }) => tasks.schemaSql(lowered));
+}
+
+/** The indexes that `schemaSql` leaves out on a large table. Run each statement outside any transaction. */
+export function indexSql(config: Config = {}): string {
+  const lowered = lowerConfig(config);
+  return callStateless(({ tasks }) => tasks.indexSql(lowered));
 }

@@ -12,7 +12,7 @@ export interface Run {
   worker: Worker;
 }
 
-/** The tasks that a node takes. Leaving the loop stops it, and gives up those not yet delivered. */
+/** The tasks that a node takes. Leaving the loop stops it, and puts back those not yet delivered. */
 export class Runs implements AsyncIterableIterator<Run> {
   readonly #driver: Driver;
   readonly #taken: Run[] = [];
@@ -40,7 +40,7 @@ export class Runs implements AsyncIterableIterator<Run> {
   async return(): Promise<IteratorResult<Run>> {
     await this.stop();
     await Promise.allSettled(
-      this.#taken.splice(0).map(({ worker }) => worker.release("its node stopped taking tasks")),
+      this.#taken.splice(0).map(({ worker }) => worker.defer("Waiting for its turn to run.", 0)),
     );
     return this.next();
   }

@@ -9,14 +9,16 @@ import { Operator } from "./operator.js";
 import { lowerConfig, type Options } from "./options.js";
 import { openDatabase, type Database } from "./postgres/database.js";
 import { Runs } from "./runs.js";
-import type { Abortable, Answer, Claim, NewTask, Task } from "./types.js";
+import type { Abortable, Answer, Claim, Ended, NewTask, Page, Paging, Task } from "./types.js";
 import { Worker } from "./worker.js";
 
 /** A task that has been stored. */
 export interface Created {
   task: Task;
-  /** The right to work on it. Absent when an idempotency key found an earlier task. */
+  /** The right to work on it. Absent when it is queued, or an idempotency key found an earlier task. */
   worker?: Worker;
+  /** Whether this create put it in the queue, from where it reaches an accepting node as a `Run`. */
+  queued: boolean;
 }
 
 /** One node of a task store. Calls made at the same time share statements. */
@@ -38,19 +40,29 @@ export class Store {
     this.#driver = driver;
     this.#database = database;
     this.handles = new Handles(driver);
-    this.operator = new Operator(driver, this);
+    this.operator = new Operator(driver);
   }
 
   /** Starts a node. It resolves once the database has answered and the schema is in place. */
   static async open(options: Options = {}): Promise<Store> {
     if (typeof options !== "object") lower.invalid("options", "an object, such as { database: pool }");
-    const { database: given, dataDir, listen, keys = [], maxHandleBytes, onWarning = emitWarning, ...config } = options;
+    const {
+      database: given,
+      dataDir,
+      listen,
+      keys = [],
+      maxHandleBytes,
+      onWarning = emitWarning,
+      onEnded,
+      ...config
+    } = options;
     const setup = {
-      config: lowerConfig(config),
+      config: lowerConfig({ reportEndings: onEnded !== undefined, ...config }),
       secrets: keys.map((key) => (key instanceof Uint8Array ? key : Buffer.from(lower.text(key, "keys")))),
       maxHandleBytes: lower.optional(lower.u32, maxHandleBytes, "maxHandleBytes"),
       // The caller's function runs outside the driver's step, where a throw would lose signals.
       warn: (message: string) => queueMicrotask(() => onWarning(message)),
+      ended: (ended: Ended) => queueMicrotask(() => onEnded?.(ended)),
     };
     const database = await openDatabase(given, dataDir, listen);
     let driver: Driver | undefined;
@@ -70,7 +82,7 @@ export class Store {
     const val = { id: "", owner: lower.text(owner, "owner"), task: lower.newTask(task) };
     const created = await this.#driver.call<wit.Created & { holding?: Holding }>({ tag: "create", val });
     const worker = created.claim && new Worker(this.#driver, created.claim, created.holding);
-    return { task: lift.task(created.task), worker };
+    return { task: lift.task(created.task), worker, queued: created.queued };
   }
 
   /** Reads a task. It is never older than a write that any node has acknowledged. */
@@ -104,19 +116,34 @@ export class Store {
     await this.#driver.call({ tag: "delete", val: lower.owned(owner, id) });
   }
 
+  /** An owner's tasks, newest first. */
+  async list(owner: string, paging: Paging = {}): Promise<Page> {
+    const val = { owner: lower.text(owner, "owner"), ...lower.paging(paging) };
+    return lift.page(await this.#driver.call({ tag: "list-own", val }));
+  }
+
   /** The worker for a detached task's claim, on any node. */
   worker(claim: Claim): Worker {
     return new Worker(this.#driver, lower.claim(claim));
   }
 
   /**
-   * Starts taking this service's tasks that wait for a node: parked ones that can go on, and
-   * repeatable ones whose node was lost. It ends any earlier `Runs`.
+   * Starts taking this service's tasks that wait for a node: queued ones, parked ones that can go on,
+   * and repeatable ones whose node was lost. It ends any earlier `Runs`.
    */
-  async accept(): Promise<Runs> {
+  accept(): Promise<Runs> {
+    return this.#startTaking({ tag: "accept", val: true });
+  }
+
+  /** Like `accept`, but leaves the tasks of any other tool to nodes that have it. */
+  async acceptOnly(tools: Iterable<string>): Promise<Runs> {
+    return await this.#startTaking({ tag: "accept-only", val: Array.from(tools, (tool) => lower.text(tool, "tool")) });
+  }
+
+  async #startTaking(accept: wit.Operation): Promise<Runs> {
     this.#driver.runs?.end();
     const runs = (this.#driver.runs = new Runs(this.#driver));
-    await this.#driver.call({ tag: "accept", val: true });
+    await this.#driver.call(accept);
     return runs;
   }
 

@@ -4,8 +4,29 @@ export type Json = string;
 /** Where a task stands. The last three are terminal and never change. */
 export type Status = "working" | "input_required" | "completed" | "failed" | "cancelled";
 
-/** Milliseconds that a task may stay unfinished. It is discarded at twice that. */
+/** Milliseconds that a task may stay unfinished. With no `keepMs`, it is discarded at twice that. */
 export type Ttl = number | "unlimited";
+
+/** Why a task ended, when it did not simply complete. `wit/types.wit` explains each. */
+export type Cause =
+  | "error"
+  | "tool-error"
+  | "interrupted"
+  | "expired"
+  | "unstorable"
+  | "never-started"
+  | "cancelled-by-owner"
+  | "cancelled-by-operator";
+
+/** Held here whatever the queue's limits; held here if they allow and otherwise queued; or always queued. */
+export type Start = "now" | "when-free" | "elsewhere";
+
+/** A durable step. It has no result while one that is unsafe to repeat has begun and not ended. */
+export interface TaskStep {
+  name: string;
+  result?: Json;
+  at: number;
+}
 
 /** Something a worker asks the task's owner. The key names it for the life of the task. */
 export interface Question {
@@ -54,6 +75,12 @@ export interface NewTask {
   repeatable?: boolean;
   ttl?: Ttl;
   pollIntervalMs?: number;
+  /** How long it is kept once it has finished. */
+  keepMs?: number;
+  /** By default, `"now"`. */
+  start?: Start;
+  /** Marks bookkeeping, which its owner's listing and `onEnded` leave out. */
+  hidden?: boolean;
   /** A second create by the same owner with this key returns the first task. */
   idempotencyKey?: string;
 }
@@ -82,12 +109,20 @@ export interface Detail {
   /** What it was last parked with. */
   continuation?: Json;
   exchanges: Exchange[];
+  steps: TaskStep[];
+  /** Set when this run repeats work that had started: how long ago that work was lost. */
+  lostMs?: number;
+  cause?: Cause;
+  /** The task that this one is an operator's retry of, and the one made to retry it. */
+  retryOf?: string;
+  retriedAs?: string;
 }
 
 /** Selects tasks for an operator. Every field that is set must match. */
 export interface Filter {
   owner?: string;
   status?: Status;
+  cause?: Cause;
   tool?: string;
   service?: string;
   olderThanMs?: number;
@@ -95,8 +130,63 @@ export interface Filter {
 }
 
 /** One line of a listing. */
-export type Summary = Pick<Task, "id" | "status" | "createdAt" | "updatedAt"> &
-  Pick<Detail, "owner" | "service" | "tool">;
+export interface Summary
+  extends
+    Pick<Task, "id" | "status" | "createdAt" | "updatedAt">,
+    Pick<Detail, "owner" | "service" | "tool" | "cause"> {
+  /** Up to 1 KiB of the status message. */
+  message?: string;
+  /** Up to 1 KiB of the stored call. */
+  callStart: string;
+}
+
+/** The end of a task. It holds none of the task's contents. */
+export interface Ended extends Pick<Summary, "id" | "owner" | "service" | "tool" | "status" | "cause" | "createdAt"> {
+  endedAt: number;
+  /** One more than the times that it was lost and run again. */
+  attempts: number;
+}
+
+/** A node, as its last heartbeat described it. */
+export interface NodeInfo {
+  id: string;
+  service: string;
+  release: string;
+  about?: Json;
+  accepting: boolean;
+  live: boolean;
+  running: number;
+  completed: number;
+  failed: number;
+  startedAt: number;
+  seenAt: number;
+}
+
+/** The unfinished tasks of one tool. */
+export interface Backlog {
+  service: string;
+  tool: string;
+  running: number;
+  /** Tasks that wait for a node. */
+  waiting: number;
+  oldestWaitingMs?: number;
+  /** Tasks that wait for an answer or a time, or are detached. */
+  parked: number;
+  /** Whether a live node takes this tool's tasks. */
+  served: boolean;
+}
+
+/** What was deleted. */
+export interface Erased {
+  tasks: number;
+  bytes: number;
+}
+
+/** Which part of a listing. `after` is the `next` of the page before, and `limit` is 100 by default. */
+export interface Paging {
+  after?: string;
+  limit?: number;
+}
 
 /** Part of a listing, newest first. */
 export interface Page {

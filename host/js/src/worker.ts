@@ -75,6 +75,48 @@ export class Worker {
     await this.#driver.call({ tag: "release", val: [this.claim, lower.text(cause, "cause")] });
   }
 
+  /** Like `release`, for a loss that was not the task's doing. It costs no attempt. */
+  async handOver(cause: string): Promise<void> {
+    await this.#driver.call({ tag: "hand-over", val: [this.claim, lower.text(cause, "cause")] });
+  }
+
+  /** Fails the task as interrupted, with this message. */
+  async giveUp(message: string): Promise<void> {
+    await this.#driver.call({ tag: "give-up", val: [this.claim, lower.text(message, "message")] });
+  }
+
+  /**
+   * Puts back a task whose work has not started, with `reason` as its status message. It costs no
+   * attempt. The task waits for `notBeforeMs` and a growing back-off, except that 0 makes it ready at once.
+   */
+  async defer(reason: string, notBeforeMs?: number): Promise<void> {
+    const wait = lower.optional(lower.u64, notBeforeMs, "notBeforeMs");
+    await this.#driver.call({
+      tag: "defer",
+      val: { claim: this.claim, reason: lower.text(reason, "reason"), notBeforeMs: wait },
+    });
+  }
+
+  /** Stores a continuation and goes on. From here the task runs again after any loss, with it. */
+  async checkpoint(continuation: Json): Promise<void> {
+    await this.#driver.call({ tag: "checkpoint", val: [this.claim, lower.text(continuation, "continuation")] });
+  }
+
+  /** Marks a step that is unsafe to repeat as begun. If the task is lost before `finishStep`, it fails. */
+  async beginStep(name: string): Promise<void> {
+    await this.#saveStep(name);
+  }
+
+  /** Stores a step's result, which later runs find in `Detail.steps`. The first stands. */
+  async finishStep(name: string, result: Json): Promise<void> {
+    await this.#saveStep(name, lower.text(result, "result"));
+  }
+
+  #saveStep(name: string, result?: Json): Promise<void> {
+    const val = { claim: this.claim, name: lower.text(name, "name"), result };
+    return this.#driver.room.enter(result?.length ?? 0, () => this.#driver.call({ tag: "save-step", val }));
+  }
+
   #finish(tag: "complete" | "fail", outcome: Json): Promise<void> {
     return this.#driver.room.enter(outcome.length, () => this.#driver.call({ tag, val: [this.claim, outcome] }));
   }

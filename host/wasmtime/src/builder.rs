@@ -6,7 +6,7 @@ use crate::handles::Handles;
 use crate::instance::{Bounds, Instance};
 use crate::observer::Observer;
 use crate::postgres::{Database, Pool, Target};
-use crate::spares::HandleOptions;
+use crate::spares::{HandleOptions, STATELESS};
 use crate::{Config, Error, ErrorKind, Result, Store, driver};
 
 /// Where a node keeps its tasks, and how it behaves.
@@ -40,13 +40,19 @@ impl Builder {
     /// Uses a database whose URL is already parsed.
     pub fn target(target: Target) -> Self {
         let config = Config { schema: target.schema().map(str::to_owned), ..Config::default() };
-        Self { listen: Some(target.clone()), config, ..Self::pool(target.pool()) }
+        let pool = target.pool();
+        Self {
+            listen: Some(target),
+            config,
+            database: Database::dedicated(pool.clone()),
+            ..Self::pool(pool)
+        }
     }
 
     /// Uses a pool that the caller owns, which should allow [`Config::connections`] connections. A
     /// pool cannot `LISTEN`, so without [`listen`](Self::listen) the node polls every second.
     pub fn pool(pool: Pool) -> Self {
-        let database = Database::new(pool);
+        let database = Database::borrowed(pool);
         Self {
             database,
             listen: None,
@@ -66,6 +72,12 @@ impl Builder {
     /// Names the service. Only nodes of a task's service run or resume it.
     pub fn service(self, service: impl Into<String>) -> Self {
         self.configure(|config| config.service = Some(service.into()))
+    }
+
+    /// Names the realm, by default the service. An owner reaches a task only through a node of the
+    /// realm that it was made in.
+    pub fn realm(self, realm: impl Into<String>) -> Self {
+        self.configure(|config| config.realm = Some(realm.into()))
     }
 
     /// Changes any of the node's options.
@@ -132,9 +144,15 @@ impl Builder {
 }
 
 impl Config {
-    /// The SQL that makes the schema, for teams that run their own migrations.
+    /// The SQL that makes the schema or brings it up to date, for teams that run their own
+    /// migrations. It may run in a transaction.
     pub fn schema_sql(&self) -> Result<String> {
-        let mut instance = Instance::new(Bounds::default())?;
-        Ok(instance.call(|c, s| c.mcp_durable_toolkit_tasks().call_schema_sql(s, self))??)
+        Ok(STATELESS.call(|c, s| c.mcp_durable_toolkit_tasks().call_schema_sql(s, self))??)
+    }
+
+    /// The statements that build the indexes which [`schema_sql`](Self::schema_sql) leaves out on a
+    /// large table. Each must run by itself, outside any transaction.
+    pub fn index_sql(&self) -> Result<String> {
+        Ok(STATELESS.call(|c, s| c.mcp_durable_toolkit_tasks().call_index_sql(s, self))??)
     }
 }

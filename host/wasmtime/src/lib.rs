@@ -60,8 +60,8 @@ mod worker;
 pub use bindings::calls::StopReason;
 pub use bindings::settings::Config;
 pub use bindings::types::{
-    Answer, Claim, Counts, Detail, ErrorKind, Exchange, Filter, NewTask, Page, Question, Status,
-    Summary, Task, Ttl,
+    Answer, Backlog, Cause, Claim, Counts, Detail, Ended, Erased, ErrorKind, Exchange, Filter,
+    NewTask, NodeInfo, Page, Question, Start, Status, Summary, Task, TaskStep, Ttl,
 };
 pub use builder::Builder;
 pub use error::{Error, Result};

@@ -31,6 +31,8 @@ pub enum Event<'a> {
     },
     /// The node settled this many tasks of dead nodes.
     Rescued(u32),
+    /// The node has stored the end of a task. Only with the option `report_endings`.
+    Ended(&'a crate::Ended),
     /// A waiting call heard of a write this long after it was made.
     Woke(Duration),
 }

@@ -2,7 +2,7 @@
 
 use crate::bindings::calls::{ListArgs, Operation, Output};
 use crate::driver::output;
-use crate::{Counts, Detail, Filter, Page, Result, Store};
+use crate::{Backlog, Counts, Detail, Erased, Filter, NodeInfo, Page, Result, Store, Task};
 
 /// Reaches the tasks of every owner. Never expose it to clients.
 pub struct Operator<'a> {
@@ -29,14 +29,46 @@ impl<'a> Operator<'a> {
         Ok(output!(self.call(Operation::Show(id.into())).await?, Detail)?.remove(0))
     }
 
-    /// Cancels a task on behalf of its owner.
+    /// Cancels a task unless it has finished.
     pub async fn cancel(&self, id: &str) -> Result<()> {
-        self.store.cancel(&self.show(id).await?.owner, id).await
+        self.store.link.run(Operation::CancelAny(id.into())).await
     }
 
-    /// Deletes a task on behalf of its owner.
+    /// Deletes a task.
     pub async fn delete(&self, id: &str) -> Result<()> {
-        self.store.delete(&self.show(id).await?.owner, id).await
+        self.store.link.run(Operation::DeleteAny(id.into())).await
+    }
+
+    /// Queues a new task with the call of one that did not succeed, and links the two. Retrying the
+    /// same task again gives the same new one.
+    pub async fn retry(&self, id: &str) -> Result<Task> {
+        output!(self.call(Operation::Retry(id.into())).await?, Task)
+    }
+
+    /// Gives a service's unfinished tasks that no node holds to another, and returns how many.
+    pub async fn move_tasks(&self, from: &str, to: &str) -> Result<u64> {
+        output!(self.call(Operation::Move((from.into(), to.into()))).await?, Moved)
+    }
+
+    /// Deletes everything of one owner, and stops their running tools.
+    pub async fn erase(&self, owner: &str) -> Result<Erased> {
+        output!(self.call(Operation::Erase(owner.into())).await?, Erased)
+    }
+
+    /// Every node that has a lease, or had one and has not been cleared away yet.
+    pub async fn nodes(&self) -> Result<Vec<NodeInfo>> {
+        output!(self.call(Operation::Nodes).await?, Nodes)
+    }
+
+    /// The unfinished tasks, summed up by service and tool.
+    pub async fn backlog(&self) -> Result<Vec<Backlog>> {
+        output!(self.call(Operation::Backlog).await?, Backlog)
+    }
+
+    /// Builds the indexes that the upgrade of a large table leaves for later, without holding up
+    /// calls. A long-lived node with the rights does this by itself.
+    pub async fn upgrade(&self) -> Result<()> {
+        self.store.link.run(Operation::Upgrade).await
     }
 
     /// Deletes every discarded task, and returns how many there were.

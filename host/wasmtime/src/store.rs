@@ -1,9 +1,9 @@
 //! A node, and the operations of a task's owner.
 
-use crate::bindings::calls::{CreateArgs, Operation, Output, Owned};
+use crate::bindings::calls::{CreateArgs, ListOwnArgs, Operation, Output, Owned};
 use crate::driver::{Link, output};
 use crate::handles::Handles;
-use crate::{Answer, Builder, Claim, NewTask, Operator, Result, Runs, Task, Worker};
+use crate::{Answer, Builder, Claim, NewTask, Operator, Page, Result, Runs, Task, Worker};
 
 /// One node of a task store. Clones share the node, and calls made at the same time share
 /// statements.
@@ -20,8 +20,11 @@ pub struct Store {
 pub struct Created {
     /// The task as it stands.
     pub task: Task,
-    /// The right to work on it. `None` when an idempotency key found an earlier task.
+    /// The right to work on it. `None` when it is queued, or an idempotency key found an earlier task.
     pub worker: Option<Worker>,
+    /// Whether this create put it in the queue, from where it reaches an accepting node as a
+    /// [`Run`](crate::Run).
+    pub queued: bool,
 }
 
 impl Store {
@@ -40,7 +43,7 @@ impl Store {
         let reply = self.link.request(Operation::Create(arguments)).await?;
         let created = output!(reply.output, Created)?;
         let worker = reply.worker.or_else(|| Some(self.worker(created.claim?)));
-        Ok(Created { task: created.task, worker })
+        Ok(Created { task: created.task, worker, queued: created.queued })
     }
 
     /// Reads a task. It is never older than a write that any node has acknowledged.
@@ -68,16 +71,35 @@ impl Store {
         self.link.run(Operation::Delete(owned(owner, id))).await
     }
 
+    /// Up to `limit` of an owner's tasks, newest first. `after` is the [`Page::next`] of the page before.
+    pub async fn list(&self, owner: &str, after: Option<String>, limit: u32) -> Result<Page> {
+        let arguments = ListOwnArgs { owner: owner.into(), after, limit };
+        output!(self.link.call(Operation::ListOwn(arguments)).await?, Page)
+    }
+
     /// The worker for a detached task's claim, on any node.
     pub fn worker(&self, claim: Claim) -> Worker {
         Worker::detached(self.link.clone(), claim)
     }
 
-    /// Starts taking this service's tasks that wait for a node: parked ones that can go on, and
-    /// repeatable ones whose node was lost. It replaces any earlier [`Runs`].
+    /// Starts taking this service's tasks that wait for a node: queued ones, parked ones that can go
+    /// on, and repeatable ones whose node was lost. It replaces any earlier [`Runs`].
     pub async fn accept(&self) -> Result<Runs> {
+        self.start_taking(Operation::Accept(true)).await
+    }
+
+    /// Like [`accept`](Self::accept), but leaves the tasks of any other tool to nodes that have it.
+    pub async fn accept_only(
+        &self,
+        tools: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Runs> {
+        let tools = tools.into_iter().map(Into::into).collect();
+        self.start_taking(Operation::AcceptOnly(tools)).await
+    }
+
+    async fn start_taking(&self, accept: Operation) -> Result<Runs> {
         let runs = Runs::new(self.link.subscribe());
-        self.link.run(Operation::Accept(true)).await?;
+        self.link.run(accept).await?;
         Ok(runs)
     }
 

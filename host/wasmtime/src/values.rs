@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Answer, Config, Filter, NewTask, Question, Status, Ttl};
+use crate::{Answer, Cause, Config, Filter, NewTask, Question, Status, Ttl};
 
 pub(crate) fn milliseconds(duration: Duration) -> u64 {
     duration.as_millis().try_into().unwrap_or(u64::MAX)
@@ -19,6 +19,9 @@ impl NewTask {
             repeatable: false,
             ttl: None,
             poll_interval_ms: None,
+            keep_ms: None,
+            start: None,
+            hidden: false,
             idempotency_key: None,
         }
     }
@@ -52,6 +55,22 @@ impl Status {
             Self::Completed => "completed",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl Cause {
+    /// Its name in the table, in logs and in metrics.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::ToolError => "tool-error",
+            Self::Interrupted => "interrupted",
+            Self::Expired => "expired",
+            Self::Unstorable => "unstorable",
+            Self::NeverStarted => "never-started",
+            Self::CancelledByOwner => "cancelled-by-owner",
+            Self::CancelledByOperator => "cancelled-by-operator",
         }
     }
 }

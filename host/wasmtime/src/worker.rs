@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{SetOnce, mpsc};
 
-use crate::bindings::calls::{Operation, Output, ParkArgs};
+use crate::bindings::calls::{DeferArgs, Operation, Output, ParkArgs, StepArgs};
 use crate::driver::{Link, output};
 use crate::values::milliseconds;
 use crate::{Answer, Claim, Detail, Question, Result, StopReason, Ttl};
@@ -15,16 +15,16 @@ use crate::{Answer, Claim, Detail, Question, Result, StopReason, Ttl};
 /// If the last clone of a held task's worker is dropped before the task ends, by a panic say, the
 /// task is settled as if its node had died.
 #[derive(Clone)]
-pub struct Worker(Arc<Shared>);
+pub struct Worker(Arc<ClaimGuard>);
 
-struct Shared {
+struct ClaimGuard {
     link: Link,
     claim: Claim,
     /// Only a held task has one.
     stop: Option<Arc<SetOnce<StopReason>>>,
 }
 
-impl Drop for Shared {
+impl Drop for ClaimGuard {
     fn drop(&mut self) {
         if self.stop.as_ref().is_some_and(|stop| !stop.initialized()) {
             self.link.worker_dropped(self.claim.clone());
@@ -34,11 +34,11 @@ impl Drop for Shared {
 
 impl Worker {
     pub(crate) fn held(link: Link, claim: Claim, stop: Arc<SetOnce<StopReason>>) -> Self {
-        Self(Arc::new(Shared { link, claim, stop: Some(stop) }))
+        Self(Arc::new(ClaimGuard { link, claim, stop: Some(stop) }))
     }
 
     pub(crate) fn detached(link: Link, claim: Claim) -> Self {
-        Self(Arc::new(Shared { link, claim, stop: None }))
+        Self(Arc::new(ClaimGuard { link, claim, stop: None }))
     }
 
     /// The task and attempt. Keep a detached task's claim to finish it later, through
@@ -101,6 +101,56 @@ impl Worker {
     /// fails with the cause, such as "its upstream crashed".
     pub async fn release(&self, cause: impl Into<String>) -> Result<()> {
         self.0.link.run(Operation::Release(self.with(cause.into()))).await
+    }
+
+    /// Like [`release`](Self::release), for a loss that was not the task's doing. It costs no attempt.
+    pub async fn hand_over(&self, cause: impl Into<String>) -> Result<()> {
+        self.0.link.run(Operation::HandOver(self.with(cause.into()))).await
+    }
+
+    /// Fails the task as interrupted, with this message.
+    pub async fn give_up(&self, message: impl Into<String>) -> Result<()> {
+        self.0.link.run(Operation::GiveUp(self.with(message.into()))).await
+    }
+
+    /// Puts back a task whose work has not started, with `reason` as its status message. It costs no
+    /// attempt, and suits any tool. The task waits for `not_before` and a back-off that grows each
+    /// time, except that `Some(Duration::ZERO)` makes it ready at once.
+    pub async fn defer(
+        &self,
+        reason: impl Into<String>,
+        not_before: Option<Duration>,
+    ) -> Result<()> {
+        let (claim, reason) = self.with(reason.into());
+        let arguments = DeferArgs { claim, reason, not_before_ms: not_before.map(milliseconds) };
+        self.0.link.run(Operation::Defer(arguments)).await
+    }
+
+    /// Stores a JSON continuation and goes on. From here the task runs again after any loss, with
+    /// this continuation.
+    pub async fn checkpoint(&self, continuation: impl Into<String>) -> Result<()> {
+        self.0.link.run(Operation::Checkpoint(self.with(continuation.into()))).await
+    }
+
+    /// Marks a step that is unsafe to repeat as begun. If the task is lost before
+    /// [`finish_step`](Self::finish_step), it fails, naming the step.
+    pub async fn begin_step(&self, name: impl Into<String>) -> Result<()> {
+        self.save_step(name.into(), None).await
+    }
+
+    /// Stores a step's JSON result, which later runs find in [`Detail::steps`]. The first stands.
+    pub async fn finish_step(
+        &self,
+        name: impl Into<String>,
+        result: impl Into<String>,
+    ) -> Result<()> {
+        self.save_step(name.into(), Some(result.into())).await
+    }
+
+    async fn save_step(&self, name: String, result: Option<String>) -> Result<()> {
+        let _room = self.0.link.room_for(result.as_ref().map_or(0, String::len)).await;
+        let (claim, name) = self.with(name);
+        self.0.link.run(Operation::SaveStep(StepArgs { claim, name, result })).await
     }
 
     async fn finish(

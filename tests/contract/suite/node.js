@@ -21,9 +21,9 @@ export class Node {
 
   /** A held task, or a detached one on a host that holds none. */
   async create({ owner = "ada", ...options } = {}) {
-    const defaults = { tool: "echo", call: "{}", detached: !this.holds, repeatable: false };
-    const { task, claim } = await this.call("create", { owner, new: { ...defaults, ...options } });
-    return { owner, id: task.id, task, claim };
+    const defaults = { tool: "echo", call: "{}", detached: !this.holds, repeatable: false, hidden: false };
+    const { task, claim, queued } = await this.call("create", { owner, new: { ...defaults, ...options } });
+    return { owner, id: task.id, task, claim, queued };
   }
 
   createMany(count, options) {
@@ -46,12 +46,20 @@ export class Node {
   park = ({ claim }, questions = {}, continuation = "{}", delayMs = 0) =>
     this.call("park", { claim, questions: listed(questions, "request"), continuation, delayMs });
 
+  handOver = ({ claim }, cause = "its neighbour crashed") => this.call("handOver", { claim, cause });
+  giveUp = ({ claim }, message) => this.call("giveUp", { claim, message });
+  defer = ({ claim }, reason, notBeforeMs) => this.call("defer", { claim, reason, notBeforeMs });
+  checkpoint = ({ claim }, continuation) => this.call("checkpoint", { claim, continuation });
+  /** With no `json`, marks a step that is unsafe to repeat as begun. */
+  saveStep = ({ claim }, name, json) => this.call("saveStep", { claim, name, json });
+
+  listOwn = (owner, limit = 100, after = null) => this.call("listOwn", { owner, limit, after });
   list = (filter = {}, limit = 100, after = null) => this.call("list", { filter, limit, after });
   count = (filter = {}) => this.call("count", { filter });
   show = ({ id }) => this.call("show", { task: id });
   sweep = () => this.call("sweep");
 
-  accept = () => this.call("accept");
+  accept = (tools) => this.call("accept", { tools });
   stopAccepting = () => this.call("stopAccepting");
   hearing = () => this.call("hearing");
   close = () => this.call("close");

@@ -2,10 +2,9 @@
 import { createHash } from "node:crypto";
 import type { Client, CustomTypesConfig, Pool, PoolClient, PoolOptions } from "pg";
 import type { Row, Statement, Value } from "../bindings.js";
+import { callStateless } from "../instance.js";
 import type { Database, Listener, Rows } from "./database.js";
 import { failure, fillNulls, parameter, PARSERS, quoted } from "./wire.js";
-
-const READ_ONLY = "25006";
 
 const types = { getTypeParser: (type: number) => PARSERS[type] } as CustomTypesConfig;
 
@@ -31,7 +30,8 @@ export class PoolDatabase implements Database {
         if (over) return;
         over = true;
         clearTimeout(timer);
-        const broken = rows.tag === "err" && isBroken(rows.val.sqlstate);
+        const broken =
+          rows.tag === "err" && callStateless(({ recovery }) => recovery.endsConnection(rows.val.sqlstate));
         if (broken && client) this.#generation++;
         client?.off("error", this.#ignore).release(broken);
         resolve(rows);
@@ -87,13 +87,13 @@ export class PoolDatabase implements Database {
     }
   }
 
-  async #run(client: PoolClient, { sql, sqlIfPrepared, params }: Statement): Promise<Row[]> {
+  async #run(client: PoolClient, { sql: text, params }: Statement): Promise<Row[]> {
     let connection = this.#connections.get(client);
     if (!connection) {
       connection = { generation: this.#generation, direct: await isDirect(client) };
       this.#connections.set(client, connection);
     }
-    const text = (connection.direct && sqlIfPrepared) || sql;
+    // `sqlIfPrepared` needs settings that would change how the caller's own statements are planned.
     const name = connection.direct ? this.#nameOf(text) : undefined;
     const { rows } = await client.query<(Value | null)[]>({
       name,
@@ -112,11 +112,6 @@ export class PoolDatabase implements Database {
       this.#names.set(sql, (name = `mcp_durable_${createHash("sha256").update(sql).digest("hex").slice(0, 32)}`));
     return name;
   }
-}
-
-/** Classes 08 and 57P end the session, and the pool would not notice until the socket closes. */
-function isBroken(sqlstate: string | undefined): boolean {
-  return sqlstate === undefined || sqlstate === READ_ONLY || /^(08|57P)/.test(sqlstate);
 }
 
 /** A pooler makes up the process id that it reports at login, and cannot keep named statements. */

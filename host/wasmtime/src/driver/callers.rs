@@ -7,7 +7,7 @@ use std::task::{Context, Wake, Waker};
 use tokio::sync::{SetOnce, mpsc, oneshot};
 use tokio::task::yield_now;
 
-use super::link::{Reply, Request};
+use super::link::{Command, Reply};
 use crate::{Result, StopReason};
 
 /// The most calls in one step, so that rows and heartbeats get their turn.
@@ -63,8 +63,8 @@ pub(super) async fn turn() {
 /// Takes more requests while they keep coming, until each `answered` caller has sent one. Otherwise
 /// the first would go alone.
 pub(super) async fn gather(
-    requests: &mut mpsc::UnboundedReceiver<Request>,
-    received: &mut Vec<Request>,
+    requests: &mut mpsc::UnboundedReceiver<Command>,
+    received: &mut Vec<Command>,
     answered: usize,
 ) {
     for _ in 0..MAX_YIELDS {

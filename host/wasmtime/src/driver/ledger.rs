@@ -5,22 +5,22 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
+use serde_json::Value;
 use tokio::sync::{SetOnce, mpsc};
 
 use super::callers::Delivery;
-use super::link::{Link, Reply, Request, Responder, Shared};
+use super::link::{Command, Link, LinkState, Reply, Responder};
 use crate::bindings::Running;
 use crate::bindings::calls::{self, Call, Operation, Output, Signal};
+use crate::bindings::exports::mcp_durable::toolkit::recovery::Suspect;
 use crate::observer::{Event, Observer};
+use crate::spares::STATELESS;
 use crate::{Claim, Error, Run, StopReason, Worker};
-
-/// A call that has seen this many traps may be their cause, so it is not replayed again.
-const MAX_TRAPS: u8 = 3;
 
 struct Unanswered {
     call: Call,
     responder: Option<Responder>,
-    traps: u8,
+    traps: u32,
 }
 
 struct Holding {
@@ -31,14 +31,15 @@ struct Holding {
 pub(super) struct Ledger {
     /// Calls that the instance has yet to be given.
     fresh: Vec<Call>,
-    responders: Vec<(Option<Responder>, u8)>,
+    responders: Vec<(Option<Responder>, u32)>,
     unanswered: FxHashMap<u64, Unanswered>,
     running: FxHashMap<(String, u32), Holding>,
     runs: Option<mpsc::UnboundedSender<Run>>,
-    accepting: bool,
+    /// The operation that last made the node accept tasks, while it does.
+    accept: Option<Operation>,
     /// Weak, so that the driver sees its last caller go.
-    requests: mpsc::WeakUnboundedSender<Request>,
-    shared: Arc<Shared>,
+    requests: mpsc::WeakUnboundedSender<Command>,
+    state: Arc<LinkState>,
     pub observer: Option<Observer>,
     pub closed: bool,
 }
@@ -51,28 +52,28 @@ impl Ledger {
             unanswered: FxHashMap::default(),
             running: FxHashMap::default(),
             runs: None,
-            accepting: false,
+            accept: None,
             requests: link.requests.downgrade(),
-            shared: link.shared.clone(),
+            state: link.state.clone(),
             observer,
             closed: false,
         }
     }
 
-    pub fn request(&mut self, request: Request) {
+    pub fn request(&mut self, request: Command) {
         match request {
-            Request::Call(call, responder) => self.queue(call, responder, 0),
-            Request::Subscribe(runs) => self.runs = Some(runs),
-            Request::WorkerDropped(claim) => self.release(claim),
+            Command::Call(call, responder) => self.queue(call, responder, 0),
+            Command::Subscribe(runs) => self.runs = Some(runs),
+            Command::WorkerDropped(claim) => self.release(claim),
         }
     }
 
     /// Queues a call of the driver's own.
     pub fn push(&mut self, operation: Operation) {
-        self.queue(self.shared.call(operation), None, 0);
+        self.queue(self.state.call(operation), None, 0);
     }
 
-    fn queue(&mut self, call: Call, responder: Option<Responder>, traps: u8) {
+    fn queue(&mut self, call: Call, responder: Option<Responder>, traps: u32) {
         self.fresh.push(call);
         self.responders.push((responder, traps));
     }
@@ -97,9 +98,9 @@ impl Ledger {
                 (Operation::Create(new), Output::Created(created)) if !new.task.detached => {
                     worker = created.claim.take().and_then(|claim| self.hold(claim, new.owner));
                 }
-                (Operation::Accept(accepting), _) => {
-                    self.accepting = accepting;
-                    self.runs.take_if(|_| !accepting);
+                (Operation::Accept(false), _) => (self.accept, self.runs) = (None, None),
+                (accept @ (Operation::Accept(true) | Operation::AcceptOnly(_)), _) => {
+                    self.accept = Some(accept);
                 }
                 (Operation::Close, _) => self.closed = true,
                 _ => {}
@@ -126,13 +127,14 @@ impl Ledger {
                 }
             }
             Signal::Hearing(hearing) => {
-                self.shared.hearing.store(hearing, Relaxed);
+                self.state.hearing.store(hearing, Relaxed);
                 tracing::debug!(hearing, "notifications");
             }
             Signal::Rescued(tasks) => {
                 tracing::info!(tasks, "settled the tasks of a dead node");
                 self.observe(Event::Rescued(tasks));
             }
+            Signal::Ended(ended) => self.observe(Event::Ended(&ended)),
             Signal::Woke(delay) => self.observe(Event::Woke(Duration::from_millis(delay))),
             Signal::Warning(warning) => tracing::warn!("{}", warning.escape_debug()),
         }
@@ -156,7 +158,7 @@ impl Ledger {
     }
 
     fn hold(&mut self, claim: Claim, owner: String) -> Option<Worker> {
-        let link = Link { requests: self.requests.upgrade()?, shared: self.shared.clone() };
+        let link = Link { requests: self.requests.upgrade()?, state: self.state.clone() };
         let stop = Arc::new(SetOnce::new());
         let holding = Holding { owner, stop: stop.clone() };
         self.running.insert((claim.task.clone(), claim.attempt), holding);
@@ -182,14 +184,17 @@ impl Ledger {
         self.mark_submitted();
         let mut calls: Vec<Unanswered> = self.unanswered.drain().map(|(_, call)| call).collect();
         calls.sort_by_key(|unanswered| unanswered.call.id);
-        if self.accepting {
-            self.push(Operation::Accept(true));
+        if let Some(accept) = self.accept.clone() {
+            self.push(accept);
         }
-        // The largest call is the likeliest cause, so it alone is blamed.
-        let suspect = calls.iter().map(|it| (weight(&it.call.operation), it.call.id)).max();
-        for Unanswered { call, responder, mut traps } in calls {
-            traps += u8::from(suspect.is_some_and(|(_, id)| id == call.id));
-            if traps < MAX_TRAPS {
+        let suspects: Vec<Suspect> = calls.iter().map(Unanswered::as_suspect).collect();
+        let verdict =
+            STATELESS.call(|c, s| c.mcp_durable_toolkit_recovery().call_blame(s, &suspects));
+        let verdict = verdict.unwrap_or_default();
+        for (Unanswered { call, responder, mut traps }, place) in calls.into_iter().zip(0..) {
+            let blamed = verdict.filter(|verdict| verdict.place == place);
+            traps += u32::from(blamed.is_some());
+            if blamed.is_none_or(|verdict| verdict.replay) {
                 self.queue(Call { replay: true, ..call }, responder, traps);
             } else if let Some(responder) = responder {
                 let _ = responder.reply.send(Err(trap.clone()));
@@ -206,19 +211,60 @@ impl Drop for Ledger {
     }
 }
 
-/// Roughly how much of the component's memory an operation needs.
-fn weight(operation: &Operation) -> usize {
-    let asked = |questions: &[crate::Question]| questions.iter().map(|it| it.request.len()).sum();
-    match operation {
-        Operation::Create(new) => new.task.call.len(),
-        Operation::Complete((_, text))
-        | Operation::Fail((_, text))
-        | Operation::SetMessage((_, text)) => text.len(),
-        Operation::Answer((_, answers)) => answers.iter().map(|it| it.response.len()).sum(),
-        Operation::Ask((_, questions)) => asked(questions),
-        Operation::Park(park) => park.continuation.len() + asked(&park.questions),
-        // A read is small going in, but may bring back anything.
-        Operation::Get(_) | Operation::Show(_) => 1 << 16,
+impl Unanswered {
+    fn as_suspect(&self) -> Suspect {
+        // Serde writes a case as its name, or as an object with its name as the only key.
+        let operation = serde_json::to_value(&self.call.operation).unwrap_or_default();
+        let name = operation.as_object().and_then(|case| case.keys().next().map(String::as_str));
+        let name = name.or(operation.as_str()).unwrap_or_default().into();
+        Suspect { operation: name, bytes: text_length(&operation), traps: self.traps }
+    }
+}
+
+fn text_length(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => text.len() as u64,
+        Value::Array(items) => items.iter().map(text_length).sum(),
+        Value::Object(members) => members.values().map(text_length).sum(),
         _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::oneshot;
+
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn traps_replay_every_call_in_order_until_the_largest_has_caused_three() {
+        let (requests, _receiver) = mpsc::unbounded_channel();
+        let link = Link { requests, state: Arc::new(LinkState::new()) };
+        let mut ledger = Ledger::new(&link, None);
+        let accept = Operation::AcceptOnly(vec!["report".into()]);
+        ledger.push(accept.clone());
+        ledger.mark_submitted();
+        ledger.reply(calls::Reply { id: 1, outcome: Ok(Output::Done) }, &mut Delivery::default());
+
+        let claim = Claim { task: "t".into(), attempt: 1 };
+        let large = Operation::Complete((claim, "x".repeat(100_000)));
+        let (reply, mut outcome) = oneshot::channel();
+        let responder = Responder { reply, span: tracing::Span::none() };
+        ledger.request(Command::Call(link.state.call(large.clone()), Some(responder)));
+        ledger.push(Operation::Sweep);
+
+        let trap = Error::new(ErrorKind::Internal, "trapped");
+        let mut after_trap = || {
+            ledger.replay(&trap);
+            assert_eq!(ledger.fresh()[0].operation, accept);
+            let replayed = ledger.fresh().iter().filter(|call| call.operation != accept);
+            replayed.map(|it| (it.operation.clone(), it.replay)).collect::<Vec<_>>()
+        };
+        for _ in 0..2 {
+            assert_eq!(after_trap(), [(large.clone(), true), (Operation::Sweep, true)]);
+        }
+        assert_eq!(after_trap(), [(Operation::Sweep, true)]);
+        assert_eq!(outcome.try_recv().unwrap().err(), Some(trap));
     }
 }

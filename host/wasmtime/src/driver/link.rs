@@ -18,7 +18,7 @@ pub(super) struct Responder {
 }
 
 #[expect(clippy::large_enum_variant, reason = "nearly every request is a call")]
-pub(super) enum Request {
+pub(super) enum Command {
     Call(Call, Option<Responder>),
     WorkerDropped(Claim),
     Subscribe(mpsc::UnboundedSender<Run>),
@@ -31,13 +31,13 @@ pub(crate) struct Reply {
 }
 
 /// What the driver and its callers both see.
-pub(super) struct Shared {
+pub(super) struct LinkState {
     last_call: AtomicU64,
     pub hearing: AtomicBool,
     outcomes: Semaphore,
 }
 
-impl Shared {
+impl LinkState {
     pub fn new() -> Self {
         Self {
             last_call: AtomicU64::new(0),
@@ -53,8 +53,8 @@ impl Shared {
 
 #[derive(Clone)]
 pub(crate) struct Link {
-    pub(super) requests: mpsc::UnboundedSender<Request>,
-    pub(super) shared: Arc<Shared>,
+    pub(super) requests: mpsc::UnboundedSender<Command>,
+    pub(super) state: Arc<LinkState>,
 }
 
 impl Link {
@@ -83,35 +83,35 @@ impl Link {
     pub async fn room_for(&self, bytes: usize) -> Option<SemaphorePermit<'_>> {
         match (bytes >> 20).min(OUTCOME_MEBIBYTES as usize) as u32 {
             0 => None,
-            mebibytes => self.shared.outcomes.acquire_many(mebibytes).await.ok(),
+            mebibytes => self.state.outcomes.acquire_many(mebibytes).await.ok(),
         }
     }
 
     pub fn subscribe(&self) -> mpsc::UnboundedReceiver<Run> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        self.send(Request::Subscribe(sender));
+        self.send(Command::Subscribe(sender));
         receiver
     }
 
     pub fn worker_dropped(&self, claim: Claim) {
-        self.send(Request::WorkerDropped(claim));
+        self.send(Command::WorkerDropped(claim));
     }
 
     pub fn is_hearing(&self) -> bool {
-        self.shared.hearing.load(Relaxed)
+        self.state.hearing.load(Relaxed)
     }
 
     fn submit(&self, operation: Operation) -> (u64, oneshot::Receiver<Result<Reply>>) {
         let (sender, reply) = oneshot::channel();
         let responder = Responder { reply: sender, span: crate::observer::caller_span() };
-        let call = self.shared.call(operation);
+        let call = self.state.call(operation);
         let id = call.id;
-        self.send(Request::Call(call, Some(responder)));
+        self.send(Command::Call(call, Some(responder)));
         (id, reply)
     }
 
     /// With the driver gone the request is dropped, which its caller sees as `Closed`.
-    fn send(&self, request: Request) {
+    fn send(&self, request: Command) {
         let _ = self.requests.send(request);
     }
 }
@@ -124,7 +124,7 @@ struct AbandonOnDrop<'a>(&'a Link, u64);
 
 impl Drop for AbandonOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.send(Request::Call(self.0.shared.call(Operation::Abandon(self.1)), None));
+        self.0.send(Command::Call(self.0.state.call(Operation::Abandon(self.1)), None));
     }
 }
 

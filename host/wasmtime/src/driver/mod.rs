@@ -17,8 +17,8 @@ use tokio::time::{Instant, Sleep};
 use self::callers::{Delivery, MAX_CALLS};
 use self::in_flight::InFlight;
 use self::ledger::Ledger;
+use self::link::{Command, LinkState};
 pub(crate) use self::link::{Link, output};
-use self::link::{Request, Shared};
 use crate::bindings::calls::{Operation, Step};
 use crate::instance::{Bounds, Instance};
 use crate::observer::{Observer, run_observed, statement_span};
@@ -41,7 +41,7 @@ pub(crate) fn start(
     observer: Option<Observer>,
 ) -> Result<Link> {
     let (sender, requests) = mpsc::unbounded_channel();
-    let link = Link { requests: sender, shared: Arc::new(Shared::new()) };
+    let link = Link { requests: sender, state: Arc::new(LinkState::new()) };
     let mut driver = Driver {
         node: instance.call(|c, s| c.mcp_durable_toolkit_tasks().call_new_id(s))?,
         instance,
@@ -81,7 +81,7 @@ struct Driver {
 }
 
 impl Driver {
-    async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Request>) {
+    async fn run(mut self, mut requests: mpsc::UnboundedReceiver<Command>) {
         if self.serve(Some(&mut requests)).await.is_ok() && !self.ledger.closed {
             self.ledger.push(Operation::Close);
             let _ = tokio::time::timeout(LINGER, self.serve(None)).await;
@@ -91,7 +91,7 @@ impl Driver {
     /// Runs until the node is closed or its last caller has gone.
     async fn serve(
         &mut self,
-        mut requests: Option<&mut mpsc::UnboundedReceiver<Request>>,
+        mut requests: Option<&mut mpsc::UnboundedReceiver<Command>>,
     ) -> Result<()> {
         let mut received = Vec::new();
         while !self.ledger.closed {

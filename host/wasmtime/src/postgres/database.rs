@@ -1,17 +1,17 @@
 //! Runs the component's statements on a pool.
 
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::time::Duration;
 
 use deadpool_postgres::{Object, Pool, PoolError, StatementCache};
 use futures_util::TryStreamExt;
-use tokio_postgres::error::SqlState;
 
 use super::describe;
 use super::direct::is_direct;
 use super::value::Wire;
 use crate::bindings::postgres::Statement;
 use crate::bindings::sql::{DatabaseError, Row, Value};
+use crate::spares::STATELESS;
 
 pub(crate) type Rows = Result<Vec<Row>, DatabaseError>;
 
@@ -20,17 +20,34 @@ pub(crate) type Rows = Result<Vec<Row>, DatabaseError>;
 const BULKY: usize = 4 << 20;
 
 #[derive(Clone)]
-pub(crate) struct Database(Arc<Shared>);
+pub(crate) struct Database(Arc<Connections>);
 
-struct Shared {
+/// Sets a connection up for `sql_if_prepared`.
+static SESSION_SQL: LazyLock<Option<String>> =
+    LazyLock::new(|| STATELESS.call(|c, s| c.mcp_durable_toolkit_tasks().call_session_sql(s)).ok());
+
+struct Connections {
     pool: Pool,
+    /// False for a pool that the caller owns, where changing a connection's settings would change
+    /// how the caller's own statements run.
+    dedicated: bool,
     /// Whether each live connection is direct. A connection is known by its statement cache.
     direct: Mutex<Vec<(Weak<StatementCache>, bool)>>,
 }
 
 impl Database {
-    pub fn new(pool: Pool) -> Self {
-        Self(Arc::new(Shared { pool, direct: Mutex::default() }))
+    /// On a pool that serves nothing else.
+    pub fn dedicated(pool: Pool) -> Self {
+        Self(Arc::new(Connections { pool, dedicated: true, direct: Mutex::default() }))
+    }
+
+    /// On a pool that the caller owns.
+    pub fn borrowed(pool: Pool) -> Self {
+        Self(Arc::new(Connections { pool, dedicated: false, direct: Mutex::default() }))
+    }
+
+    fn session_sql(&self) -> Option<&'static str> {
+        if self.0.dedicated { SESSION_SQL.as_deref() } else { None }
     }
 
     pub async fn run(self, statement: Statement) -> (u64, Rows) {
@@ -50,7 +67,7 @@ impl Database {
         });
 
         let Some(connection) = connection else { return (id, rows) };
-        if rows.as_ref().is_err_and(is_useless) {
+        if rows.as_ref().is_err_and(ends_connection) {
             drop(Object::take(connection));
             // Its fellows have likely gone the same way.
             self.0.pool.retain(|_, _| false);
@@ -67,7 +84,8 @@ impl Database {
     ) -> Result<Vec<Row>, tokio_postgres::Error> {
         let params = statement.params.into_iter().map(Wire);
         let rows = if self.is_direct(connection).await? {
-            let sql = statement.sql_if_prepared.unwrap_or(statement.sql);
+            let sql = statement.sql_if_prepared.filter(|_| self.session_sql().is_some());
+            let sql = sql.unwrap_or(statement.sql);
             connection.query_raw(&connection.prepare_cached(&sql).await?, params).await?
         } else {
             let typed = params.map(|param| (param.sql_type(), param)).map(|(ty, it)| (it, ty));
@@ -92,6 +110,9 @@ impl Database {
             return Ok(*direct);
         }
         let direct = is_direct(connection).await?;
+        if let Some(sql) = self.session_sql().filter(|_| direct) {
+            connection.batch_execute(sql).await?;
+        }
         let mut known = known();
         known.retain(|(other, _)| other.strong_count() > 0);
         known.push((cache, direct));
@@ -99,9 +120,11 @@ impl Database {
     }
 }
 
-/// Whether the connection has gone silent or read-only.
-fn is_useless(error: &DatabaseError) -> bool {
-    error.sqlstate.as_deref().is_none_or(|code| code == SqlState::READ_ONLY_SQL_TRANSACTION.code())
+fn ends_connection(error: &DatabaseError) -> bool {
+    let code = error.sqlstate.as_deref();
+    let verdict =
+        STATELESS.call(|c, s| c.mcp_durable_toolkit_recovery().call_ends_connection(s, code));
+    verdict.unwrap_or(true)
 }
 
 fn is_bulky(value: &Value) -> bool {

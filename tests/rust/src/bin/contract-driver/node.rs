@@ -2,9 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_durable::{Builder, Changes, Claim, ErrorKind, Runs, Store, Ttl, Worker};
+use mcp_durable::observer::Event;
+use mcp_durable::{Builder, Changes, Claim, Ended, ErrorKind, Runs, Store, Ttl, Worker};
 use serde_json::json;
 use tokio::sync::Mutex;
 
@@ -16,6 +18,7 @@ pub struct Node {
     workers: RefCell<HashMap<(String, u32), Worker>>,
     watches: RefCell<HashMap<u64, Changes>>,
     runs: Mutex<Option<Runs>>,
+    endings: Arc<std::sync::Mutex<Vec<Ended>>>,
 }
 
 impl Node {
@@ -38,7 +41,15 @@ impl Node {
         if let Some(milliseconds) = request.take("step_limit_ms")? {
             builder = builder.step_limit(Duration::from_millis(milliseconds));
         }
+        let endings: Arc<std::sync::Mutex<Vec<Ended>>> = Arc::default();
+        let heard = endings.clone();
+        builder = builder.observer(Arc::new(move |event| {
+            if let Event::Ended(ended) = event {
+                heard.lock().expect("nothing panics under this lock").push(ended.clone());
+            }
+        }));
         Ok(Self {
+            endings,
             store: builder.open().await?,
             workers: RefCell::default(),
             watches: RefCell::default(),
@@ -57,7 +68,7 @@ impl Node {
             ("create", Some(owner)) => {
                 let created = store.create(owner, request.take("new")?).await?;
                 let claim = created.worker.map(|worker| self.keep(worker));
-                ok(json!({ "task": created.task, "claim": claim }))
+                ok(json!({ "task": created.task, "claim": claim, "queued": created.queued }))
             }
             ("get", Some(owner)) => ok(store.get(owner, &task).await?),
             ("answer", Some(owner)) => {
@@ -73,6 +84,21 @@ impl Node {
                 self.watches.borrow_mut().insert(watch, changes);
                 ok(next?)
             }
+            ("listOwn", Some(owner)) => {
+                ok(store.list(owner, request.take("after")?, request.take("limit")?).await?)
+            }
+            ("cancelAny", _) => ok(operator.cancel(&task).await?),
+            ("deleteAny", _) => ok(operator.delete(&task).await?),
+            ("retry", _) => ok(operator.retry(&task).await?),
+            ("move", _) => {
+                let (from, to): (String, String) = (request.take("from")?, request.take("to")?);
+                ok(operator.move_tasks(&from, &to).await?)
+            }
+            ("erase", Some(owner)) => ok(operator.erase(owner).await?),
+            ("nodes", _) => ok(operator.nodes().await?),
+            ("backlog", _) => ok(operator.backlog().await?),
+            ("upgrade", _) => ok(operator.upgrade().await?),
+            ("endings", _) => ok(&*self.endings.lock().expect("nothing panics under this lock")),
             ("list", _) => {
                 let (filter, after) = (request.take("filter")?, request.take("after")?);
                 ok(operator.list(filter, after, request.take("limit")?).await?)
@@ -81,7 +107,11 @@ impl Node {
             ("show", _) => ok(operator.show(&task).await?),
             ("sweep", _) => ok(operator.sweep().await?),
             ("accept", _) => {
-                *self.runs.lock().await = Some(store.accept().await?);
+                let runs = match request.take::<Option<Vec<String>>>("tools")? {
+                    Some(tools) => store.accept_only(tools).await?,
+                    None => store.accept().await?,
+                };
+                *self.runs.lock().await = Some(runs);
                 ok(())
             }
             ("nextRun", _) => {
@@ -126,6 +156,21 @@ async fn work(worker: &Worker, operation: &str, mut request: Request) -> Outcome
         "complete" => ok(worker.complete(request.take::<String>("json")?).await?),
         "fail" => ok(worker.fail(request.take::<String>("json")?).await?),
         "release" => ok(worker.release(request.take::<String>("cause")?).await?),
+        "handOver" => ok(worker.hand_over(request.take::<String>("cause")?).await?),
+        "giveUp" => ok(worker.give_up(request.take::<String>("message")?).await?),
+        "defer" => {
+            let not_before =
+                request.take::<Option<u64>>("not_before_ms")?.map(Duration::from_millis);
+            ok(worker.defer(request.take::<String>("reason")?, not_before).await?)
+        }
+        "checkpoint" => ok(worker.checkpoint(request.take::<String>("continuation")?).await?),
+        "saveStep" => {
+            let name: String = request.take("name")?;
+            match request.take::<Option<String>>("json")? {
+                Some(json) => ok(worker.finish_step(name, json).await?),
+                None => ok(worker.begin_step(name).await?),
+            }
+        }
         "stopped" => ok(case_name(worker.stopped().await)),
         _ => Err(Refusal::new("protocol", format!("no worker operation {operation}"))),
     }

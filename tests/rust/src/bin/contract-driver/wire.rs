@@ -64,7 +64,12 @@ fn inward(value: Value) -> Value {
     map_members(value, &|name, value| {
         let value = match (name, value) {
             ("ttl", Value::Number(milliseconds)) => json!({ "Limited": milliseconds }),
-            ("ttl" | "status", Value::String(case)) => joined(&format!("_{case}")).into(),
+            // A filter's `cause` is an enum case, while that of `release` is a phrase.
+            ("cause", Value::String(phrase)) if phrase.contains(' ') => phrase.into(),
+            ("ttl" | "status" | "cause" | "start", Value::String(case)) => {
+                joined(&format!("_{}", case.replace('-', "_"))).into()
+            }
+            ("toolConcurrency", Value::Object(limits)) => json!(Vec::from_iter(limits)),
             (_, value) => inward(value),
         };
         (separated(name, '_'), value)
@@ -74,6 +79,7 @@ fn inward(value: Value) -> Value {
 fn outward(value: Value) -> Value {
     map_members(value, &|name, value| match (name, value) {
         ("status", Value::String(case)) => (name.into(), separated(&case, '_').into()),
+        ("cause", Value::String(case)) => (name.into(), separated(&case, '-').into()),
         (_, value) => (joined(name), outward(value)),
     })
 }

@@ -51,7 +51,9 @@ impl Node {
     /// `None` means that the request must be tried again later.
     fn serve(&mut self, request: &mut Value) -> Option<Outcome> {
         Some(match request["op"].as_str().expect("a request has an op") {
-            "hello" => Ok(json!({ "lacks": ["held", "waiting", "batching", "background"] })),
+            "hello" => {
+                Ok(json!({ "lacks": ["held", "waiting", "batching", "background", "operator"] }))
+            }
             "open" => {
                 self.connection = Connection::open(request["url"].as_str()?).ok();
                 self.options = Some(request.clone());

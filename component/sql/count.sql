@@ -1,1 +1,0 @@
-SELECT {status}, count(*) FROM {tasks} t WHERE {filter} GROUP BY 1

@@ -1,1 +1,0 @@
-{entry} AND t.attempt = attempts[n] AND t.expires_at > now()

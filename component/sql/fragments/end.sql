@@ -1,1 +1,0 @@
-expires_at = NULL, node = NULL, ready_at = NULL, {touch}

@@ -1,1 +1,0 @@
-generate_series(1, cardinality(ids)) n

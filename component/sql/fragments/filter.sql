@@ -1,7 +1,0 @@
-t.discard_after > now()
-    AND ($1::text IS NULL OR t.owner = $1)
-    AND ($2::text IS NULL OR {status} = $2)
-    AND ($3::text IS NULL OR t.tool = $3)
-    AND ($4::text IS NULL OR t.service = $4)
-    AND ($5::bigint IS NULL OR t.created_at <= now() - $5 * interval '1 ms')
-    AND ($6::bigint IS NULL OR t.created_at >= now() - $6 * interval '1 ms')

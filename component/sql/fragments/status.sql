@@ -1,1 +1,0 @@
-CASE WHEN t.expires_at <= now() THEN 'failed' ELSE t.status END

@@ -1,1 +1,0 @@
-version = t.version + 1, updated_at = now()
