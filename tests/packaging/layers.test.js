@@ -48,7 +48,6 @@ const LAYERS = [
   ["options", "telemetry", "shutdown", "store_errors", "tls"],
   ["wire"],
 ];
-const UNTANGLING = ["upstream/"];
 const gateway = sources(join(root, "host/gateway/src"));
 
 function againstTheFlow(files) {
@@ -68,8 +67,7 @@ test("a request flows one way through the gateway", () => {
 });
 
 test("no files of the gateway use each other in a circle", () => {
-  const found = cycles(importGraph(gateway)).filter((cycle) => !UNTANGLING.some((it) => cycle.startsWith(it)));
-  assert.deepEqual(found, []);
+  assert.deepEqual(cycles(importGraph(gateway)), []);
 });
 
 test("the same checks find a use against the flow, however it is written", () => {

@@ -111,6 +111,9 @@ pub struct Options {
     pub runs_tasks: bool,
     /// Tells the upstream whose request it is serving. False.
     pub pass_owner: bool,
+    /// Whether the gateway will serve one client, on standard input and output. Stored tasks then
+    /// wait until that client has said what it can do and which roots it allows. False.
+    pub stdio: bool,
     /// Gives each concurrent call its own upstream process. False.
     pub isolate: bool,
     /// The most upstream processes that `isolate` runs at once. 64.
@@ -176,6 +179,7 @@ impl Options {
             max_running: 10_000,
             runs_tasks: true,
             pass_owner: false,
+            stdio: false,
             isolate: false,
             max_processes: 64,
             task_tools: false,

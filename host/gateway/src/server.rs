@@ -44,7 +44,9 @@ pub enum Error {
 
 /// Starts the upstream, asks what it is and stops it again.
 pub async fn probe(options: &Options) -> Result<Probe, Error> {
-    let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+    let upstream = Supervisor::start(options.clone())
+        .await
+        .map_err(|cause| Error::Upstream(cause.to_string()))?;
     let probe = Probe::new(&upstream, options);
     upstream.stop().await;
     Ok(probe)
@@ -65,7 +67,9 @@ pub struct Server {
 impl Server {
     /// Starts the upstream, opens the store and begins to take the service's waiting tasks.
     pub async fn start(options: Options, store: Builder) -> Result<Self, Error> {
-        let upstream = Supervisor::start(options.clone()).await.map_err(Error::Upstream)?;
+        let upstream = Supervisor::start(options.clone())
+            .await
+            .map_err(|cause| Error::Upstream(cause.to_string()))?;
         let probe = Probe::new(&upstream, &options);
         let named = options.tool_modes.keys().chain(options.tools.keys());
         for tool in

@@ -43,6 +43,7 @@ impl ServeOptions {
         options.upstream_env =
             given.upstream_env.iter().map(|(name, value)| (name.into(), value.clone())).collect();
         options.cache = given.cache.iter().cloned().collect();
+        options.stdio = layers.is_stdio();
         options.hide_standard_env = !layers.is_stdio();
         options.isolate = given.isolate;
         options.service = node.service.clone();

@@ -10,6 +10,7 @@ use super::asking::Questions;
 use super::cancel::Cancellations;
 use super::older::{OlderClients, ResultKind};
 use super::reading::{Limits, Received};
+use super::sole::Sole;
 use crate::dispatch::Dispatcher;
 use crate::handles::Handles;
 use crate::request::Outlet;
@@ -35,6 +36,8 @@ impl Response {
 pub struct Edge {
     pub limits: Limits,
     pub older: OlderClients,
+    /// Used only on standard input and output.
+    pub sole: Sole,
     pub cancellations: Cancellations,
     /// Holds the work that goes on after its client has gone, so that a shutdown waits for it.
     pub tracker: TaskTracker,
@@ -55,7 +58,15 @@ impl Edge {
             OlderClients::new(store.clone(), upstream.clone(), handles, shutdown.draining.clone());
         let cancellations = Cancellations::new(store.clone(), shutdown.tracker.clone());
         let tracker = shutdown.tracker.clone();
-        Self { limits, older, cancellations, tracker, dispatcher, upstream: upstream.clone() }
+        Self {
+            limits,
+            older,
+            sole: Sole::new(upstream.clone()),
+            cancellations,
+            tracker,
+            dispatcher,
+            upstream: upstream.clone(),
+        }
     }
 
     /// Checks a request's mirrored headers against its body.

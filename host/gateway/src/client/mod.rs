@@ -9,8 +9,10 @@ mod presence;
 mod reading;
 mod session;
 mod shapes;
+mod sole;
 
 pub use self::cancel::RequestKey;
 pub use self::edge::{Edge, Response};
 pub use self::reading::{Limits, Payload, Received, ignore_notification, is_sessionless};
 pub use self::session::Session;
+pub use self::sole::Sole;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::asking::question_of;
 use super::presence::Presences;
-use super::reading::Received;
+use super::reading::{Received, ignore_notification};
 use super::session::Session;
 use super::shapes;
 use crate::dispatch::{MAX_SUBJECTS, notices};
@@ -17,7 +17,7 @@ use crate::handles::Handles;
 use crate::request::{Outlet, Request};
 use crate::runner;
 use crate::upstream::Supervisor;
-use crate::upstream::changes::LISTS;
+use crate::upstream::changes::{Change, LISTS};
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::handles::{HandleError, Terms};
 use mcp_durable::{Answer, ErrorKind, Store};
@@ -167,8 +167,8 @@ impl OlderClients {
                 "a session subscribes to at most {MAX_SUBJECTS} resources"
             )));
         }
-        presence.0.resources().insert(uri.to_string(), changes.subscribe(&uri));
-        changes.settle().await;
+        presence.0.resources().insert(uri.to_string(), changes.subscribe(&request.caller(), &uri));
+        changes.settle(&request.caller()).await;
         Ok(protocol::complete())
     }
 
@@ -178,20 +178,43 @@ impl OlderClients {
     }
 
     /// A session's own stream, until a shutdown begins.
-    pub async fn stream(&self, session: &Session, outlet: &Outlet) {
+    pub async fn stream(&self, owner: &Arc<str>, session: &Session, outlet: &Outlet) {
         let identity = self.upstream.identity();
         let lists = LISTS.iter().filter(|list| identity.offers(list.capability, "listChanged"));
         let lists: Vec<_> = lists.map(|list| list.notification).collect();
-        let mut feed = self.upstream.changes().feed();
+        let mut feed = self.upstream.changes().feed(&session.caller(owner));
         let list_changes = async {
             loop {
-                send(notices(feed.next().await, &lists, &HashMap::new()), outlet).await;
+                match feed.next().await {
+                    Change::Other(method, params) => {
+                        let severity = params.get("level").and_then(protocol::severity);
+                        let least = Some(self.presences.log_level(session));
+                        if method != "notifications/message" || severity >= least {
+                            outlet.notify(&method, &params).await;
+                        }
+                    }
+                    change => send(notices(change, &lists, &HashMap::new()), outlet).await,
+                }
             }
         };
         tokio::select! {
             () = list_changes => {}
-            () = self.carry_updates(session, outlet) => {}
+            () = self.carry_updates(owner, session, outlet) => {}
         }
+    }
+
+    /// Passes on a notification that the gateway has no use for itself.
+    pub async fn notify(&self, owner: &Arc<str>, session: &Session, method: &str, params: &Object) {
+        // The gateway has initialized the upstream itself, and a progress token means nothing there.
+        if matches!(method, "notifications/initialized" | "notifications/progress") {
+            return ignore_notification(method);
+        }
+        self.upstream.notify(&session.caller(owner), method, params).await;
+    }
+
+    /// Ends what the upstream holds for a session that its client has ended.
+    pub fn end(&self, owner: &Arc<str>, session: &Session) {
+        self.upstream.forget(&session.caller(owner));
     }
 
     /// Whether one of the session's streams on this node carries its resource updates.
@@ -200,11 +223,11 @@ impl OlderClients {
     }
 
     /// Sends the session's resource updates while no other stream does, until a shutdown begins.
-    pub async fn carry_updates(&self, session: &Session, outlet: &Outlet) {
+    pub async fn carry_updates(&self, owner: &Arc<str>, session: &Session, outlet: &Outlet) {
         let presence = self.presences.hold(session);
         let carrying = async {
             let _turn = presence.0.carrier.lock().await;
-            let mut feed = self.upstream.changes().feed();
+            let mut feed = self.upstream.changes().feed(&session.caller(owner));
             loop {
                 let change = feed.next().await;
                 let updates = notices(change, &[], &presence.0.resources());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use http::HeaderMap;
+use http::{HeaderMap, HeaderName};
 use serde::de::IgnoredAny;
 
 use super::session::{Session, hide_tasks};
@@ -128,7 +128,7 @@ impl Received {
             meta,
             trace,
             wants_progress: progress_token.is_some(),
-            patient: false,
+            ..upstream::Request::default()
         };
         Ok(Request {
             id,
@@ -174,6 +174,13 @@ impl Received {
             let unknown = || RpcError::invalid_params(format!("{LOG_LEVEL} is not a log level"));
             request.log_level = Some(protocol::severity(level).ok_or_else(unknown)?);
         }
+        // An extension or a tool may mirror more than the gateway knows of, and the upstream checks it.
+        let is_mirror = |name: &HeaderName| {
+            name == headers::NAME && protocol::name_parameter(&request.call.method).is_none()
+                || name.as_str().starts_with("mcp-param-")
+        };
+        let mirrors = headers.into_iter().flatten().filter(|(name, _)| is_mirror(name));
+        request.call.headers = mirrors.map(|(name, value)| (name.clone(), value.clone())).collect();
         Ok(Self { request, session: None })
     }
 
@@ -193,6 +200,7 @@ impl Received {
             meta.set(CLIENT_INFO, info.clone());
         }
         request.log_level = Some(level);
+        request.call.session = Some(session.number);
         request.takes_cache_hints = false;
         Ok(Self { request, session: Some(session) })
     }

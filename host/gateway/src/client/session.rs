@@ -1,10 +1,12 @@
 //! An older client's session. Its id is a handle that holds all of it, so any node can serve it.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use crate::upstream::Caller;
 use crate::wire::protocol::{self, OLDER};
 use crate::wire::{Json, Object, RpcError};
 
@@ -24,6 +26,10 @@ impl Session {
     /// For a client on standard input that sends requests without `initialize`.
     pub fn unannounced() -> Self {
         Self { number: 0, revision: OLDER[0].into(), capabilities: protocol::EMPTY, info: None }
+    }
+
+    pub fn caller(&self, owner: &Arc<str>) -> Caller {
+        Caller { owner: owner.clone(), session: Some(self.number) }
     }
 
     /// From the parameters of `initialize`.
@@ -52,7 +58,7 @@ impl Session {
 }
 
 /// Takes the tasks extension out of a client's capabilities, and says whether it was there. The
-/// gateway makes the tasks, so the upstream is never offered any.
+/// gateway itself decides when to offer the upstream tasks.
 pub(super) fn hide_tasks(capabilities: &mut Object) -> bool {
     let Some(mut extensions) = capabilities.object("extensions") else { return false };
     let declared = extensions.remove(protocol::TASKS).is_some();

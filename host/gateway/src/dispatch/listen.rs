@@ -5,23 +5,28 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use futures_util::stream::{self, SelectAll};
 use futures_util::{Stream, StreamExt};
 use serde::Deserialize;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::tasks;
+use crate::relay;
 use crate::request::{Outlet, Request};
 use crate::store_errors::RETRY;
-use crate::upstream::Supervisor;
 use crate::upstream::changes::{Change, LISTS, RESOURCE_UPDATED, Subscription};
+use crate::upstream::{self, Call, Event, Supervisor};
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::{Changes, ErrorKind, Store, Task};
 
 /// The most tasks, and the most resources, for one subscriber.
 pub const MAX_SUBJECTS: usize = 10_000;
+/// How long the upstream may take to acknowledge a subscription to an extension.
+const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,7 +61,8 @@ impl Subscriptions {
         }
 
         let (identity, changes) = (self.upstream.identity(), self.upstream.changes());
-        let mut feed = changes.feed();
+        let caller = request.caller();
+        let mut feed = changes.feed(&caller);
         let (mut granted, mut lists, mut resources) = (Object::new(), Vec::new(), HashMap::new());
         for list in LISTS
             .iter()
@@ -67,11 +73,14 @@ impl Subscriptions {
         }
         if let Some(uris) = uris.filter(|_| identity.offers("resources", "subscribe")) {
             granted.set("resourceSubscriptions", Json::encode(&uris));
-            resources.extend(uris.into_iter().map(|uri| (uri.clone(), changes.subscribe(&uri))));
+            resources.extend(
+                uris.into_iter().map(|uri| (uri.clone(), changes.subscribe(&caller, &uri))),
+            );
         }
         if !granted.is_empty() {
-            changes.settle().await;
+            changes.settle(&caller).await;
         }
+        let mut extensions = self.listen_for_extensions(request, filter, &mut granted).await;
         let mut states = SelectAll::new();
         if let Some(ids) = task_ids {
             let mut owned = Vec::new();
@@ -99,9 +108,37 @@ impl Subscriptions {
                 change = feed.next() => for (method, params) in notices(change, &lists, &resources) {
                     outlet.notify(method, &tagged(params)).await;
                 },
+                Some(event) = OptionFuture::from(extensions.as_mut().map(Call::next)) => match event {
+                    // The client must listen again, since it would hear no more of the extension.
+                    Event::Reply(_) => return Ok(tagged(protocol::complete())),
+                    event => relay::forward(request, event, outlet).await?,
+                },
                 () = self.draining.cancelled() => return Ok(tagged(protocol::complete())),
             }
         }
+    }
+
+    /// Subscribes at the upstream, for this caller alone, to what the gateway does not know.
+    async fn listen_for_extensions(
+        &self,
+        request: &Request,
+        mut filter: Object,
+        granted: &mut Object,
+    ) -> Option<Call> {
+        for known in LISTS.iter().map(|it| it.flag).chain(["resourceSubscriptions", "taskIds"]) {
+            filter.remove(known);
+        }
+        if filter.is_empty() || self.upstream.identity().is_older() {
+            return None;
+        }
+        let params = Object::new().with("notifications", filter);
+        let mut call = self.upstream.call(upstream::Request { params, ..request.call.clone() });
+        let Ok(Event::Notification(_, params)) = timeout(ACKNOWLEDGE_TIMEOUT, call.next()).await
+        else {
+            return None;
+        };
+        granted.append(params.object("notifications").filter(|it| !it.is_empty())?);
+        Some(call)
     }
 }
 
@@ -147,6 +184,7 @@ pub fn notices(
                 parents.chain([&*uri]).any(|it| !it.is_empty() && resources.contains_key(it));
             if wanted || lists.contains(&method) { vec![(method, params)] } else { Vec::new() }
         }
+        Change::Other(..) => Vec::new(),
         Change::Unknown => {
             let updated =
                 |uri: &String| (RESOURCE_UPDATED, Object::new().with("uri", uri.as_str()));

@@ -69,11 +69,6 @@ impl Relay {
         }
 
         let mut page = self.pass(&request, outlet).await?;
-        if request.call.method == "tools/list" {
-            self.upstream.catalog().learn(&page);
-            list_as_callable(&mut page);
-        }
-
         let policy = self.stamp(&request, &mut page, scope)?;
         if let Some(upstream) = page.get("nextCursor").cloned() {
             let scope = policy.map(|policy| policy.scope);
@@ -93,7 +88,10 @@ impl Relay {
         let mut call = self.upstream.call(request.call.clone());
         loop {
             match call.next().await {
-                Event::Reply(outcome) => return outcome,
+                Event::Reply(mut outcome) => {
+                    outcome.iter_mut().for_each(|result| name_subscription(result, &request.id));
+                    return outcome;
+                }
                 Event::Question(mut question) => question.refuse("only a call can ask a question"),
                 event => forward(request, event, outlet).await?,
             }
@@ -133,18 +131,12 @@ impl Relay {
     }
 }
 
-/// A tool of 2025-11-25 may require a task, and then clients refuse to call it in the ordinary way.
-/// The gateway starts that task for them, so its clients are told that the tool takes none.
-fn list_as_callable(page: &mut Object) {
-    let tools = page.get("tools").filter(|tools| tools.text().contains("taskSupport"));
-    let Some(tools) = tools.and_then(Json::items) else { return };
-    let callable = |tool: &Json| {
-        let tool = tool.object()?;
-        let execution = tool.object("execution")?;
-        (execution.string("taskSupport")? == "required")
-            .then(|| tool.with("execution", execution.with("taskSupport", "forbidden")).into())
-    };
-    page.set("tools", Json::array(tools.into_iter().map(|tool| callable(&tool).unwrap_or(tool))));
+/// Gives a message that belongs to an extension's stream the id that the client knows it by.
+fn name_subscription(message: &mut Object, id: &Json) {
+    if let Some(mut meta) = message.object("_meta").filter(|it| it.has(protocol::SUBSCRIPTION_ID)) {
+        meta.set(protocol::SUBSCRIPTION_ID, id.clone());
+        message.set("_meta", meta);
+    }
 }
 
 /// Sends a notification on if the client wants it. It fails if the event is the upstream's failure.
@@ -160,8 +152,18 @@ pub async fn forward(request: &Request, event: Event, outlet: &Outlet) -> Result
                 outlet.notify("notifications/message", &params).await;
             }
         }
-        (Event::Lost(cause), _) => return Err(RpcError::internal(cause)),
-        (Event::Unsent(cause), _) => return Err(RpcError::retryable(cause)),
+        (Event::Notification(method, mut params), token) => {
+            // The upstream named the request by the gateway's id, which doubles as its token.
+            if let Some(token) = token.as_ref().filter(|_| params.has("progressToken")) {
+                params.set("progressToken", token.clone());
+            }
+            name_subscription(&mut params, &request.id);
+            outlet.notify(&method, &params).await;
+        }
+        (Event::Lost(cause), _) => return Err(RpcError::internal(cause.to_string())),
+        (Event::Unsent(cause) | Event::Busy { cause, .. }, _) => {
+            return Err(RpcError::retryable(cause.to_string()));
+        }
         _ => {}
     }
     Ok(())

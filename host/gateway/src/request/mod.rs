@@ -42,6 +42,10 @@ pub struct Asking {
 }
 
 impl Request {
+    pub fn caller(&self) -> upstream::Caller {
+        upstream::Caller { owner: self.owner.clone(), session: self.call.session }
+    }
+
     /// A string parameter that must be there.
     pub fn required(&self, name: &str) -> Result<Cow<'_, str>, RpcError> {
         let missing =

@@ -71,8 +71,10 @@ impl<'a> Turn<'a> {
                 Event::Progress(params) => head.progress = Some(params),
                 Event::Question(question) => self.ask(question),
                 Event::Reply(outcome) => return Ok(outcome),
-                Event::Lost(cause) | Event::Unsent(cause) => return Err(cause),
-                Event::Log(_) | Event::Acknowledged => {}
+                Event::Lost(cause) | Event::Unsent(cause) | Event::Busy { cause, .. } => {
+                    return Err(cause.to_string());
+                }
+                Event::Log(_) | Event::Notification(..) | Event::Task(_) => {}
             }
         }
     }

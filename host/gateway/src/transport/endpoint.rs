@@ -65,6 +65,13 @@ pub async fn serve(
             Box::pin(get(edge, admission, &request.headers)).await
         }
         _ => {
+            // A session's id stays good, since it is a handle. What the upstream holds for it can go.
+            if request.method == Method::DELETE
+                && let Ok(session) =
+                    Box::pin(session(edge, &admission.owner, &request.headers)).await
+            {
+                edge.older.end(&admission.owner, &session);
+            }
             let mut response = body::empty(StatusCode::METHOD_NOT_ALLOWED);
             response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
             Ok(response)
@@ -293,7 +300,7 @@ async fn respond_older(
     }
     // The session's own stream may be on another node, so this one stays open for the updates.
     tokio::join!(
-        admission.limit(edge.older.carry_updates(&session, &outlet)),
+        admission.limit(edge.older.carry_updates(owner, &session, &outlet)),
         outlet.send(response.message())
     );
     None
@@ -316,6 +323,11 @@ async fn one_way(
             let key = RequestKey::new(Some(&session), id);
             Ok(edge.cancellations.cancel_anywhere(owner, &key).await.map_err(RpcError::from)?)
         }
+        Message::Notification { method, params } if given.contains_key(headers::SESSION) => {
+            let session = session(edge, owner, given).await?;
+            edge.older.notify(&owner.into(), &session, &method, &params).await;
+            Ok(())
+        }
         Message::Notification { method, .. } => {
             client::ignore_notification(&method);
             Ok(())
@@ -331,7 +343,7 @@ async fn get(
 ) -> Result<Response, Refusal> {
     let (session, edge) = (session(edge, &admission.owner, given).await?, edge.clone());
     let answering = Answering::new(Json::literal("null"), |outlet| async move {
-        admission.limit(edge.older.stream(&session, &outlet)).await;
+        admission.limit(edge.older.stream(&admission.owner, &session, &outlet)).await;
         None
     });
     Ok(body::event_stream(answering.events(Step::Quiet)))

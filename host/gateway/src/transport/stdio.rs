@@ -8,7 +8,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
 use crate::auth::LOCAL_OWNER;
-use crate::client::{self, Edge, Payload, Received, RequestKey, Session};
+use crate::client::{self, Edge, Payload, Received, RequestKey, Session, Sole};
 use crate::request::Outlet;
 use crate::shutdown::Shutdown;
 use crate::wire::lines::{self, Line, Lines};
@@ -28,6 +28,8 @@ struct Peer<'a> {
     session: Arc<Session>,
     /// Ends that session's notifications.
     notifying: Option<DropGuard>,
+    /// Whether the upstream has been told of this client.
+    is_introduced: bool,
 }
 
 pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
@@ -53,6 +55,7 @@ pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
         outlet,
         session: Arc::new(Session::unannounced()),
         notifying: None,
+        is_introduced: false,
     };
     let mut lines = Lines::new(tokio::io::stdin(), edge.limits.request_bytes);
     while let Some(line) =
@@ -60,7 +63,9 @@ pub async fn serve(edge: &Arc<Edge>, shutdown: &Shutdown) -> io::Result<()> {
     {
         let payload = match line {
             Line::Text(bytes) => edge.limits.read(bytes),
-            Line::TooLong(id) => Err(Malformed { id, error: edge.limits.too_large() }),
+            Line::TooLong(mut edges) => {
+                Err(Malformed { id: edges.remove("id"), error: edge.limits.too_large() })
+            }
         };
         let outlet = peer.outlet.clone();
         match payload {
@@ -117,7 +122,12 @@ impl Peer<'_> {
                     self.edge.cancellations.cancel(&RequestKey::new(None, id));
                 }
             }
-            Message::Notification { method, .. } => client::ignore_notification(&method),
+            Message::Notification { method, params } => {
+                self.edge.older.notify(&self.owner, &self.session, &method, &params).await;
+            }
+            Message::Response { id, outcome } if Sole::asked(&id) => {
+                self.edge.sole.answer(&id, outcome)
+            }
             Message::Response { id, outcome } => {
                 let (edge, owner) = (self.edge.clone(), self.owner.clone());
                 self.tracker.spawn(async move {
@@ -146,6 +156,13 @@ impl Peer<'_> {
         } else {
             edge.older.receive(owner, (id, method, params), self.session.clone())?
         };
+        // A client may ask these two before it has chosen a revision.
+        if !self.is_introduced
+            && !matches!(&*received.request.call.method, "server/discover" | "ping")
+        {
+            self.is_introduced = true;
+            edge.sole.introduce_request(&received).await;
+        }
 
         let registered = edge.cancellations.register(RequestKey::new(None, &received.request.id));
         self.tracker.spawn(self.requests.track_future(async move {
@@ -170,10 +187,19 @@ impl Peer<'_> {
         self.session = Arc::new(Session::new(params)?);
         let (edge, outlet, session) =
             (self.edge.clone(), self.outlet.clone(), self.session.clone());
+        let questions = edge.sole.introduce_session(&session).await;
+        self.is_introduced = true;
         replies.send(message::response(Some(id), Ok(&edge.older.greeting(&session)))).await;
         let ended = self.input_ended.child_token();
         self.notifying = Some(ended.clone().drop_guard());
-        let stream = async move { edge.older.stream(&session, &outlet).await };
+        let owner = self.owner.clone();
+        let stream = async move {
+            let asking = edge.sole.ask(questions, &outlet).then(|()| std::future::pending::<()>());
+            tokio::select! {
+                () = edge.older.stream(&owner, &session, &outlet) => {}
+                () = asking => {}
+            }
+        };
         self.tracker.spawn(ended.run_until_cancelled_owned(stream));
         Ok(())
     }

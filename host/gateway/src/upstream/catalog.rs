@@ -1,117 +1,138 @@
 //! What the gateway must know about the upstream's tools.
 
 use std::collections::HashMap;
-use std::sync::{Arc, RwLock};
-use std::time::Duration;
+use std::sync::{Arc, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
-use super::handshake::Connection;
 use crate::wire::headers::Mirrored;
-use crate::wire::{Json, Object};
+use crate::wire::{Json, Object, protocol};
 
-const MAX_PAGES: usize = 1000;
-const LOAD_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a list is trusted if it has no `ttlMs`, or a longer one.
+const MAX_AGE: Duration = Duration::from_secs(300);
+/// The most tools to remember that only some clients are shown.
+const MAX_UNLISTED: usize = 10_000;
+
+/// Whether a tool runs as a task of 2025-11-25.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TaskSupport {
+    Forbidden,
+    Optional,
+    Required,
+}
 
 pub struct Tool {
     pub read_only: bool,
     pub idempotent: bool,
     pub mirrored: Vec<Mirrored>,
-    /// Whether it only runs as a task of 2025-11-25.
-    pub needs_older_task: bool,
-    /// Whether its output schema allows more than objects.
+    pub task_support: TaskSupport,
+    /// Whether its `outputSchema` allows something other than an object.
     pub has_non_object_output: bool,
+}
+
+impl Tool {
+    fn read(tool: &Json) -> Option<(String, Arc<Self>)> {
+        let tool = tool.object()?;
+        let hints = tool.object("annotations").unwrap_or_default();
+        let execution = tool.object("execution").unwrap_or_default();
+        let output = tool.get("outputSchema");
+        let read = Self {
+            read_only: hints.is_true("readOnlyHint"),
+            idempotent: hints.is_true("idempotentHint"),
+            mirrored: tool.get("inputSchema").map(Mirrored::find).unwrap_or_default(),
+            task_support: match execution.string("taskSupport").as_deref() {
+                Some("required") => TaskSupport::Required,
+                Some("optional") => TaskSupport::Optional,
+                _ => TaskSupport::Forbidden,
+            },
+            has_non_object_output: output.is_some_and(|it| !protocol::describes_object(it)),
+        };
+        Some((tool.string("name")?.into(), Arc::new(read)))
+    }
 }
 
 type Tools = HashMap<String, Arc<Tool>>;
 
-/// Lookups never wait. A tool that is not known yet counts as unsafe to repeat.
+#[derive(Default)]
+struct Known {
+    /// The list that the gateway itself was given.
+    listed: Tools,
+    /// Tools that were only on a page for a client, such as those that depend on its capabilities.
+    unlisted: Tools,
+    /// When the gateway asked for `listed`, and how long that may be trusted.
+    loaded: Option<(Instant, Duration)>,
+}
+
+/// Lookups never wait. One that misses, or finds an expired list, has the list loaded again.
 #[derive(Default)]
 pub struct Catalog {
-    tools: RwLock<Tools>,
-    expired: Notify,
+    known: RwLock<Known>,
+    pub(super) expired: Notify,
+    /// Held while the list loads, so that those who want it at once share one load.
+    pub(super) loading: tokio::sync::Mutex<()>,
 }
 
 impl Catalog {
+    fn read(&self) -> RwLockReadGuard<'_, Known> {
+        self.known.read().expect("no writer panics")
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Known> {
+        self.known.write().expect("no writer panics")
+    }
+
     pub fn find(&self, name: &str) -> Option<Arc<Tool>> {
-        let tool = self.tools.read().expect("no writer panics").get(name).cloned();
-        if tool.is_none() {
+        let known = self.read();
+        let tool = known.listed.get(name).or_else(|| known.unlisted.get(name)).cloned();
+        if tool.is_none() || known.loaded.is_none_or(|(at, ttl)| at.elapsed() >= ttl) {
             self.expire();
         }
         tool
     }
 
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> =
-            self.tools.read().expect("no writer panics").keys().cloned().collect();
+        let mut names: Vec<_> = self.read().listed.keys().cloned().collect();
         names.sort();
         names
     }
 
-    pub fn expire(&self) {
+    pub(super) fn expire(&self) {
         self.expired.notify_one();
     }
 
+    /// Whether the list was asked for at or after this time.
+    pub(super) fn is_newer_than(&self, time: Instant) -> bool {
+        self.read().loaded.is_some_and(|(at, _)| at >= time)
+    }
+
     /// Takes in a page on its way to a client, so that what a client has seen is known.
-    pub fn learn(&self, page: &Object) {
-        let tools = tools_on(page);
-        self.tools.write().expect("no writer panics").extend(tools);
-    }
-
-    pub(super) async fn load(&self, connection: &Connection) {
-        if !connection.identity.capabilities.has("tools") {
-            return;
+    pub(super) fn learn(&self, page: &Object) {
+        let tools: Vec<_> = tools_on(page).collect();
+        let mut known = self.write();
+        if known.unlisted.len() > MAX_UNLISTED {
+            known.unlisted.clear();
         }
-        match tokio::time::timeout(LOAD_TIMEOUT, list(connection)).await {
-            Ok(Ok(tools)) => *self.tools.write().expect("no writer panics") = tools,
-            Ok(Err(cause)) => tracing::warn!("cannot list the upstream's tools: {cause}"),
-            Err(_) => tracing::warn!("the upstream did not list its tools within {LOAD_TIMEOUT:?}"),
+        for (name, tool) in tools {
+            match known.listed.get_mut(&name) {
+                Some(listed) => *listed = tool,
+                None => _ = known.unlisted.insert(name, tool),
+            }
         }
     }
 
-    /// Reloads after a change or a miss, at most once a second.
-    pub(super) async fn keep_up(&self, connection: &Connection) -> ! {
-        loop {
-            self.expired.notified().await;
-            self.load(connection).await;
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
+    /// Takes in the whole list, which was asked for at this time.
+    pub(super) fn replace(&self, pages: &[Object], asked: Instant) {
+        let listed: Tools = pages.iter().flat_map(tools_on).collect();
+        let ttls = pages.iter().filter_map(|page| page.get("ttlMs")?.decode::<f64>());
+        let ttl = ttls.fold(MAX_AGE, |least, ms| least.min(Duration::from_millis(ms as u64)));
+        let mut known = self.write();
+        known.unlisted.retain(|name, _| !listed.contains_key(name));
+        (known.listed, known.loaded) = (listed, Some((asked, ttl)));
     }
 }
 
-async fn list(connection: &Connection) -> Result<Tools, String> {
-    let (mut tools, mut params) = (Tools::new(), Object::new());
-    for _ in 0..MAX_PAGES {
-        let mut page = connection.link.request("tools/list", params).await?;
-        tools.extend(tools_on(&page));
-        let Some(cursor) = page.remove("nextCursor") else { break };
-        params = Object::new().with("cursor", cursor);
-    }
-    Ok(tools)
-}
-
-fn tools_on(page: &Object) -> Tools {
+fn tools_on(page: &Object) -> impl Iterator<Item = (String, Arc<Tool>)> + use<> {
     let listed = page.get("tools").and_then(Json::items).unwrap_or_default();
-    let read = |tool: Json| {
-        let tool = tool.object()?;
-        let hints = tool.object("annotations").unwrap_or_default();
-        let (read_only, idempotent) =
-            (hints.is_true("readOnlyHint"), hints.is_true("idempotentHint"));
-        let mirrored = tool.get("inputSchema").map(Mirrored::find).unwrap_or_default();
-        let execution = tool.object("execution").unwrap_or_default();
-        let needs_older_task = execution.string("taskSupport").as_deref() == Some("required");
-        let has_non_object_output =
-            tool.get("outputSchema").is_some_and(|it| !crate::wire::protocol::describes_object(it));
-        Some((
-            tool.string("name")?.into(),
-            Arc::new(Tool {
-                read_only,
-                idempotent,
-                mirrored,
-                needs_older_task,
-                has_non_object_output,
-            }),
-        ))
-    };
-    listed.into_iter().filter_map(read).collect()
+    listed.into_iter().filter_map(|tool| Tool::read(&tool))
 }

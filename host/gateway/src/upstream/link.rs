@@ -1,151 +1,113 @@
-//! One process or HTTP session of the upstream, whatever carries its messages.
+//! Sending on one process or session of the upstream, whatever carries its messages.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
 
-use tokio::sync::SetOnce;
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::oneshot;
 
-use super::call::{Call, Event, Request};
-use super::catalog::Catalog;
-use super::changes::Changes;
-use super::channel::Channel;
-use super::http::Endpoint;
-use crate::Options;
+use super::call::{Cause, Ending, Failure, Mailbox, Request};
+use super::peer::{Outgoing, Peer};
+use super::transport::endpoint::Endpoint;
+use super::transport::streamable;
 use crate::wire::{Object, message};
 
-/// What all links to the upstream share.
-pub struct Context {
-    pub options: Options,
-    pub catalog: Catalog,
-    pub changes: Changes,
-    /// Ends every link.
-    pub stop: CancellationToken,
-    /// The work that a stop waits for.
-    pub tracker: TaskTracker,
-}
-
-impl Context {
-    pub async fn stop(&self) {
-        self.stop.cancel();
-        self.tracker.close();
-        self.tracker.wait().await;
-    }
-}
-
-/// What a link's transport and its users both see.
-pub struct Shared {
-    pub context: Arc<Context>,
-    /// Why no more requests should be sent. Those in flight may still finish.
-    pub ended: SetOnce<String>,
-    /// Set from the moment the upstream is taken for an older one.
-    pub older: OnceLock<()>,
-    /// Set once the upstream has introduced itself.
-    pub introduced: SetOnce<()>,
-    /// Cancelled when the link is dropped.
-    pub dropped: CancellationToken,
-    /// Whether it serves one call at a time, so that its changes concern nobody else.
-    isolated: bool,
-}
-
-impl Shared {
-    pub fn new(context: &Arc<Context>, isolated: bool) -> Arc<Self> {
-        Arc::new(Self {
-            context: context.clone(),
-            ended: SetOnce::new(),
-            older: OnceLock::new(),
-            introduced: SetOnce::new(),
-            dropped: context.stop.child_token(),
-            isolated,
-        })
-    }
-
-    pub fn end(&self, cause: impl Into<String>) {
-        _ = self.ended.set(cause.into());
-    }
-
-    pub fn is_older(&self) -> bool {
-        self.older.get().is_some()
-    }
-
-    pub fn max_result_bytes(&self) -> usize {
-        self.context.options.max_result_bytes
-    }
-
-    /// The largest result, with room for its envelope.
-    pub fn max_message_bytes(&self) -> usize {
-        self.max_result_bytes().saturating_add(64 * 1024)
-    }
-
-    /// The cause when a message is too large, and nothing shows whose it is.
-    pub fn flooded(&self) -> String {
-        format!(
-            "the upstream sent over {} bytes at once (max-result-bytes)",
-            self.max_result_bytes()
-        )
-    }
-
-    /// Publishes a notification of a change. One that belongs to a request becomes its event.
-    pub fn notice(&self, method: &str, params: Object) -> Option<Event> {
-        match method {
-            "notifications/progress" => return Some(Event::Progress(params)),
-            "notifications/message" => return Some(Event::Log(params)),
-            "notifications/subscriptions/acknowledged" => return Some(Event::Acknowledged),
-            _ if self.isolated => return None,
-            "notifications/tools/list_changed" => self.context.catalog.expire(),
-            _ => {}
-        }
-        self.context.changes.publish(method, params);
-        None
-    }
-}
-
-pub enum Transport {
-    /// All calls share one stream: stdio, or HTTP+SSE.
-    Channel(Arc<Channel>),
-    /// Each call has its own response.
-    Http(Arc<Endpoint>),
-}
-
-/// Dropping it stops the process, or ends the session.
+#[derive(Clone)]
 pub struct Link {
-    pub shared: Arc<Shared>,
-    pub transport: Transport,
-    next_id: AtomicU64,
-    _alive: DropGuard,
+    pub peer: Arc<Peer>,
+    /// Set for Streamable HTTP, where each request has a response of its own.
+    pub endpoint: Option<Arc<Endpoint>>,
+}
+
+/// A request that waits for its ending. Dropping it cancels the request.
+pub struct Pending {
+    pub id: u64,
+    peer: Arc<Peer>,
+    ending: oneshot::Receiver<Ending>,
+    response: Option<BoxFuture<'static, ()>>,
+    /// Whether the upstream must be sent a notification to cancel it.
+    needs_notice: bool,
 }
 
 impl Link {
-    pub fn new(shared: Arc<Shared>, transport: Transport) -> Self {
-        let _alive = shared.dropped.clone().drop_guard();
-        Self { shared, transport, next_id: AtomicU64::new(1), _alive }
+    /// What comes before the request's ending goes to the mailbox.
+    pub fn send(&self, request: &Request, mailbox: &Arc<Mailbox>) -> Pending {
+        let (peer, context) = (self.peer.clone(), &self.peer.context);
+        let id = context.next_id();
+        let opened = if peer.outbox.is_full() {
+            Err(Cause::NotReading)
+        } else {
+            peer.open(id, request, mailbox)
+        };
+        let mut response = None;
+        let ending = match opened {
+            Ok(ending) => {
+                let text = request.message(id, peer.is_older(), context.options.pass_owner);
+                match &self.endpoint {
+                    Some(endpoint) => {
+                        response =
+                            Some(streamable::send(endpoint, id, request, text, mailbox.clone()));
+                    }
+                    None => {
+                        let request = Some((id, mailbox.clone()));
+                        peer.outbox.push(Outgoing { text, request, receipt: None });
+                    }
+                }
+                ending
+            }
+            Err(cause) => {
+                let (reply, ending) = oneshot::channel();
+                _ = reply.send(Err(Failure::Unsent(cause)));
+                ending
+            }
+        };
+        // To a current upstream over HTTP, closing the response is the cancellation.
+        let needs_notice = (self.endpoint.is_none() || peer.is_older())
+            && !matches!(&*request.method, "initialize" | "server/discover" | "ping");
+        Pending { id, peer, ending, response, needs_notice }
     }
 
-    pub fn send(&self, request: &Request) -> Call {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        match &self.transport {
-            Transport::Channel(channel) => channel.send(id, request),
-            Transport::Http(endpoint) => endpoint.send(id, request),
-        }
+    /// Sends a request of the gateway's own.
+    pub fn send_own(&self, method: &str, params: Object) -> Pending {
+        self.send(&Request::own(method, params), &Arc::default())
     }
 
-    /// Makes a request of the gateway's own.
-    pub async fn request(&self, method: &str, params: Object) -> Result<Object, String> {
-        self.send(&Request::own(method, params)).result().await
+    /// The result of a request of the gateway's own.
+    pub async fn request(&self, method: &str, params: Object) -> Result<Object, Cause> {
+        Failure::flatten(self.send_own(method, params).await)
     }
 
     /// Returns once later requests cannot overtake the notification.
-    pub async fn notify(&self, method: &str) {
-        let message = message::notification(method, &Object::new());
-        match &self.transport {
-            Transport::Channel(channel) => channel.write(message),
-            Transport::Http(endpoint) => endpoint.deliver(message).await,
+    pub async fn notify(&self, method: &str, params: &Object) {
+        let (receipt, delivered) = oneshot::channel();
+        let text = message::notification(method, params);
+        self.peer.outbox.push(Outgoing { text, request: None, receipt: Some(receipt) });
+        // A pipe keeps the order by itself.
+        if self.peer.context.is_http() {
+            _ = delivered.await;
         }
     }
 }
 
-/// The notification that cancels a request.
-pub fn cancellation(id: u64) -> String {
-    message::notification("notifications/cancelled", &Object::new().with("requestId", id))
+impl Future for Pending {
+    type Output = Ending;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Ending> {
+        if self.response.as_mut().is_some_and(|response| response.poll_unpin(context).is_ready()) {
+            self.response = None;
+        }
+        let ending = std::task::ready!(self.ending.poll_unpin(context));
+        Poll::Ready(ending.unwrap_or(Err(Failure::Lost(Cause::Stopped))))
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if !self.ending.is_terminated() && self.peer.abandon(self.id) && self.needs_notice {
+            let params = Object::new().with("requestId", self.id);
+            self.peer.outbox.write(message::notification("notifications/cancelled", &params));
+        }
+    }
 }

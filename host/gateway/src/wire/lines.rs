@@ -7,7 +7,7 @@ use tokio::io::{
     AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter,
 };
 
-use super::Json;
+use super::{Json, Object};
 
 /// How much is kept from each end of a line that is too long.
 const EDGE: usize = 256;
@@ -18,9 +18,8 @@ pub const BURST: usize = 32;
 
 pub enum Line {
     Text(Vec<u8>),
-    /// A line over the limit, which was skipped, with the id of its message if that stood first or
-    /// last.
-    TooLong(Option<Json>),
+    /// A line over the limit, which was skipped, with the members that stood first or last in it.
+    TooLong(Object),
 }
 
 pub struct Lines<R> {
@@ -60,21 +59,28 @@ impl<R: AsyncRead + Unpin> Lines<R> {
     }
 
     async fn skip(&mut self, mut tail: Vec<u8>) -> io::Result<Line> {
-        let head = String::from_utf8_lossy(&tail[..tail.len().min(EDGE)]).into_owned();
+        let head = tail[..tail.len().min(EDGE)].to_vec();
         loop {
             tail = tail.split_off(tail.len().saturating_sub(EDGE));
             if tail.ends_with(b"\n") || self.read(CHUNK, &mut tail).await? == 0 {
-                return Ok(Line::TooLong(id_at_an_edge(&head, &String::from_utf8_lossy(&tail))));
+                return Ok(Line::TooLong(members_at_edges(&head, &tail)));
             }
         }
     }
 }
 
-/// Closes the object at each comma near an edge. What then parses holds only top-level members.
-fn id_at_an_edge(head: &str, tail: &str) -> Option<Json> {
-    let heads = head.match_indices(',').map(|(at, _)| format!("{}}}", &head[..at]));
-    let tails = tail.rmatch_indices(',').map(|(at, _)| format!("{{{}", &tail[at + 1..]));
-    heads.chain(tails).find_map(|part| Json::raw(part).object()?.remove("id"))
+/// The members at the start and the end of an object that cannot be read whole.
+///
+/// It closes the object at each comma near an edge. What then parses holds only top-level members.
+pub fn members_at_edges(start: &[u8], end: &[u8]) -> Object {
+    let head = String::from_utf8_lossy(&start[..start.len().min(EDGE)]);
+    let tail = String::from_utf8_lossy(&end[end.len().saturating_sub(EDGE)..]);
+    let parse = |part: String| Json::raw(part).object();
+    let first = head.rmatch_indices(',').find_map(|(at, _)| parse(format!("{}}}", &head[..at])));
+    let last = tail.match_indices(',').find_map(|(at, _)| parse(format!("{{{}", &tail[at + 1..])));
+    let mut members = first.unwrap_or_default();
+    members.append(last.unwrap_or_default());
+    members
 }
 
 /// Writes every message. Those that are ready together go out in one write.
@@ -108,10 +114,10 @@ mod tests {
         ] {
             let input = format!("{line}\n\r\n{{}}\n");
             let mut lines = Lines::new(input.as_bytes(), 1000);
-            let Some(Line::TooLong(id)) = lines.next().await.unwrap() else {
+            let Some(Line::TooLong(edges)) = lines.next().await.unwrap() else {
                 panic!("not skipped")
             };
-            assert_eq!(id.as_ref().map(Json::text), expected);
+            assert_eq!(edges.get("id").map(Json::text), expected);
             assert!(matches!(lines.next().await.unwrap(), Some(Line::Text(it)) if it == b"{}\n"));
         }
     }
