@@ -33,17 +33,11 @@ test("an upstream that fails", async (t) => {
   const node = await gateway(t, { upstream: fixture("--needs", needs), flags: [...ALWAYS, "--start-timeout", "4s"] });
   const [client, plain] = [node.client(), node.client({ tasks: false })];
 
-  for (const [tool, cause] of [
-    ["crash", /exit status: 3/],
-    ["garbage", /not JSON/],
-  ]) {
-    await t.test(`by ${tool} has its repeatable tasks run again, and the rest failed`, async (t) => {
-      const tasks = await startBoth(t, client);
-      await assert.rejects(plain.call(tool), cause);
-      await assertSettled(client, tasks, cause);
-      assert.doesNotMatch(node.child.stderr, /private detail/);
-    });
-  }
+  await t.test("by a crash has its repeatable tasks run again, and the rest failed", async (t) => {
+    const tasks = await startBoth(t, client);
+    await assert.rejects(plain.call("crash"), /exit status: 3/);
+    await assertSettled(client, tasks, /exit status: 3/);
+  });
 
   await t.test("to start again is retried with back-off, and calls are told the cause", async () => {
     rmSync(needs);

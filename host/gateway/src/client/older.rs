@@ -206,10 +206,10 @@ impl OlderClients {
     /// Passes on a notification that the gateway has no use for itself.
     pub async fn notify(&self, owner: &Arc<str>, session: &Session, method: &str, params: &Object) {
         // The gateway has initialized the upstream itself, and a progress token means nothing there.
-        if matches!(method, "notifications/initialized" | "notifications/progress") {
-            return ignore_notification(method);
+        let is_ours = matches!(method, "notifications/initialized" | "notifications/progress");
+        if is_ours || !self.upstream.notify(&session.caller(owner), method, params).await {
+            ignore_notification(method);
         }
-        self.upstream.notify(&session.caller(owner), method, params).await;
     }
 
     /// Ends what the upstream holds for a session that its client has ended.

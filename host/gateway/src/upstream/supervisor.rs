@@ -107,20 +107,19 @@ impl Supervisor {
         self.router.main.until_introduced().await;
     }
 
-    /// Passes a client's notification to the processes and sessions that are that client's alone.
-    pub async fn notify(&self, caller: &Caller, method: &str, params: &Object) {
+    /// Passes a client's notification to the processes and sessions that are that client's alone,
+    /// and says whether there were any.
+    pub async fn notify(&self, caller: &Caller, method: &str, params: &Object) -> bool {
         let main =
             self.router.main.current().ok().filter(|it| it.link.peer.profile.sole_client.is_some());
         let is_sole = self.router.context.sole_client.borrow().is_some();
         let own = self.router.pool.connections(|key| is_sole || key.caller == *caller);
         let connections: Vec<_> =
             own.into_iter().chain(main).filter(|it| it.identity.is_older()).collect();
-        if connections.is_empty() {
-            tracing::debug!("skipped a client's {method:.100?}: no upstream session is its alone");
-        }
-        for connection in connections {
+        for connection in &connections {
             connection.notify(method, params).await;
         }
+        !connections.is_empty()
     }
 
     /// Ends the upstream sessions of a client that has ended its own.

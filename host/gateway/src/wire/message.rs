@@ -24,12 +24,6 @@ impl From<RpcError> for Malformed {
     }
 }
 
-/// Checks that bytes are text. [`Message::read`] checks the rest.
-pub fn text(bytes: Vec<u8>) -> Result<Json, RpcError> {
-    let not_text = |_| RpcError::new(RpcError::PARSE, "the message is not UTF-8");
-    String::from_utf8(bytes).map(Json::raw).map_err(not_text)
-}
-
 impl Message {
     pub fn read(text: &Json) -> Result<Self, Malformed> {
         let mut envelope = text.parse().map_err(|error| not_an_object(text, &error))?;

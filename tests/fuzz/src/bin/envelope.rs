@@ -16,7 +16,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 fn parse(bytes: Vec<u8>) -> Result<Message, Malformed> {
-    Message::read(&message::text(bytes)?)
+    let text =
+        String::from_utf8(bytes).map_err(|_| error::RpcError::invalid_request("not text"))?;
+    Message::read(&json::Json::raw(text))
 }
 
 fn relayed(message: &Message) -> Option<String> {
