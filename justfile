@@ -75,6 +75,10 @@ bench *options:
 chaos *options:
     tests/chaos/run "$@"
 
+# Restart three nodes in turn under load, with unrepeatable tools that take two minutes
+rolling: build
+    ROLLING_TOOL_MS=120000 scripts/with-postgres node --test --test-name-pattern='rolling restart' tests/gateway/draining.test.js
+
 # Check many seeded histories against the promises
 simulate *options:
     scripts/with-postgres tests/simulation/run "$@"

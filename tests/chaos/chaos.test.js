@@ -8,7 +8,7 @@ import { Clients } from "./clients.js";
 import { fleet, LEASE_MS } from "./fleet.js";
 
 const TASKS = Number(process.env.CHAOS_TASKS ?? 1000);
-const FAULTS = Number(process.env.CHAOS_FAULTS ?? 5);
+const FAULTS = Number(process.env.CHAOS_FAULTS ?? 6);
 const LONGEST_MS = 120_000 + FAULTS * 10_000 + TASKS * 5;
 
 function secondRuns(runLog) {
@@ -18,19 +18,19 @@ function secondRuns(runLog) {
   return Object.groupBy(repeated, (line) => (line.startsWith("again") ? "allowed" : "forbidden"));
 }
 
-test("three nodes under load keep every promise through kills, pauses, crashes and broken links", async (t) => {
+/** Puts a fleet under load and faults, and checks every promise. Clients read a task up to `polls` times. */
+async function endure(t, { postgres, members, faults, runLog }, { tasks, polls }) {
   const random = seeded(t);
-  const { postgres, members, faults, runLog } = await fleet(t);
   const clients = new Clients(members, random);
 
   let loading = true;
   const load = Array.from({ length: 48 }, async () => {
-    while (loading) await clients.lifecycle();
+    while (loading) await clients.lifecycle(polls);
   });
   const made = {};
   const deadline = performance.now() + LONGEST_MS;
   try {
-    for (let count = 0, kinds = []; count < FAULTS || clients.tasks.length < TASKS; count++) {
+    for (let count = 0, kinds = []; count < FAULTS || clients.tasks.length < tasks; count++) {
       assert.ok(performance.now() < deadline, `only ${clients.tasks.length} tasks were made`);
       if (kinds.length === 0) kinds = random.shuffle(Object.keys(faults));
       const kind = kinds.pop();
@@ -46,7 +46,8 @@ test("three nodes under load keep every promise through kills, pauses, crashes a
   // Every task is read again, so that a terminal state seen before a crash is compared after it.
   const stuck = await clients.settle(clients.tasks, performance.now() + 30_000 + TASKS * 2);
   // A task whose creation was never acknowledged must end too, unless it waits for its owner.
-  const unsettled = "SELECT id FROM mcp_durable_tasks WHERE status = 'working' OR node IS NOT NULL AND expires_at > now()";
+  const unsettled =
+    "SELECT id FROM mcp_durable_tasks WHERE status = 'working' OR node IS NOT NULL AND expires_at > now()";
   for (let tries = 0; tries < 30 && (await postgres.sql(unsettled)).length > 0; tries++) await sleep(500);
   stuck.push(...(await postgres.sql(unsettled)));
 
@@ -57,4 +58,28 @@ test("three nodes under load keep every promise through kills, pauses, crashes a
   const broken = { lost: clients.lost, stuck, changed: clients.changed, secondRuns: forbidden };
   assert.deepEqual(broken, { lost: [], stuck: [], changed: [], secondRuns: [] });
   assert.ok(statuses.find(({ status }) => status === "completed").count > clients.tasks.length / 2);
+}
+
+test("three nodes under load keep every promise through kills, drains, pauses, crashes and broken links", async (t) => {
+  await endure(t, await fleet(t), { tasks: TASKS, polls: 5 });
+});
+
+// After every write, notes the number of claims if it is at the limit or over it.
+const COUNT_CLAIMS = `
+  CREATE TABLE claim_counts (claims bigint);
+  CREATE FUNCTION count_claims() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO public.claim_counts SELECT count(*) FROM public.mcp_durable_tasks WHERE node IS NOT NULL HAVING count(*) >= 4;
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER count_claims AFTER INSERT OR UPDATE ON mcp_durable_tasks EXECUTE FUNCTION count_claims()`;
+
+test("with a limit of 4, the same faults never leave more than 4 claims live", async (t) => {
+  const limited = await fleet(t, ["--concurrency", "4"]);
+  await limited.postgres.sql(COUNT_CLAIMS);
+  await endure(t, limited, { tasks: TASKS / 5, polls: 30 });
+  const [{ most, times }] = await limited.postgres.sql(
+    "SELECT max(claims)::int AS most, count(*)::int AS times FROM claim_counts",
+  );
+  t.diagnostic(`the limit was reached after ${times} writes`);
+  assert.equal(most, 4);
 });

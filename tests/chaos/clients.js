@@ -26,17 +26,21 @@ export class Clients {
     return reply.result;
   }
 
-  /** Makes one task and follows it for a while. `settle` sees to those still unfinished. */
-  async lifecycle() {
+  /** Makes one task and reads it up to `most` times. `settle` sees to those still unfinished. */
+  async lifecycle(most) {
     const { below, pick } = this.random;
-    const task = { mark: `m${this.#marks++}`, owner: `owner-${below(50)}`, tool: pick(["once", "again", "again", "ask"]) };
+    const task = {
+      mark: `m${this.#marks++}`,
+      owner: `owner-${below(50)}`,
+      tool: pick(["once", "again", "again", "ask"]),
+    };
     const ms = below(100) === 0 ? below(3000) : pick([0, 0, 5]);
     const created = await this.#send(task, "tools/call", { name: task.tool, arguments: { mark: task.mark, ms } });
     if (!created) return;
     task.id = created.taskId;
     this.tasks.push(task);
     if (below(20) === 0 && (await this.#send(task, "tasks/cancel", { taskId: task.id }))) task.cancelled = true;
-    for (let polls = 0; polls < 5 && !(await this.look(task)); polls++) await sleep(10);
+    for (let polls = 0; polls < most && !(await this.look(task)); polls++) await sleep(10 * (1 + polls / 5));
   }
 
   /** Reads a task, checks it against what is known, and answers it. True once it has finished. */
@@ -66,7 +70,7 @@ export class Clients {
       const queue = [...left];
       left = [];
       const drain = async () => {
-        for (let task; (task = queue.pop()); ) if (!(await this.look(task))) left.push(task);
+        for (let task; (task = queue.pop());) if (!(await this.look(task))) left.push(task);
       };
       await Promise.all(Array.from({ length: 64 }, drain));
       await sleep(100);

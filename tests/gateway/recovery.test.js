@@ -4,7 +4,7 @@ import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { testSchema } from "../harness/database.js";
-import { accept, fixture, gateway, gateways, text } from "../harness/gateway.js";
+import { accept, fixture, gateway, text } from "../harness/gateway.js";
 import { tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
@@ -128,63 +128,6 @@ test("a tool whose hints are distrusted is not run again", async (t) => {
   await assert.rejects(node.client({ tasks: false }).call("crash"));
   assert.match((await node.client().reach(id, "failed")).error.message, /safe to repeat/);
   assert.deepEqual(tool.journal(), ["start"]);
-});
-
-test("a shutdown lets tools finish, takes no more, and hands over what is left", async (t) => {
-  // With so long a lease, only a hand-over can settle the tasks in time.
-  const [leaving, staying] = await gateways(t, 2, { upstream: fixture(), flags: [...ALWAYS, "--lease", "10m"] });
-  const tasks = await startBoth(t, leaving.client());
-  const [brief, ordinary] = [gated(t), gated(t)];
-  const id = await leaving.client().start("wait", brief.args);
-  const call = leaving.client({ tasks: false }).call("wait", ordinary.args);
-  await ordinary.noted("start");
-
-  leaving.child.signal("SIGTERM");
-  await until("the port to close", () =>
-    fetch(leaving.url).then(
-      () => false,
-      () => true,
-    ),
-  );
-  brief.open();
-  ordinary.open();
-  assert.equal(text(await call), "waited");
-  assert.equal(text(await staying.client().result(id)), "waited");
-  assert.equal((await leaving.child.stop("SIGINT")).code, 0);
-  await assertSettled(staying.client(), tasks, /node/);
-});
-
-test("a rolling restart of three nodes under load fails no task", async (t) => {
-  const options = { db: testSchema(t), upstream: fixture(), flags: [...ALWAYS, "--grace", "2s"] };
-  const nodes = await gateways(t, 3, options);
-  const long = gated(t);
-  const ids = await Promise.all(nodes.map((node) => node.client().start("safe_wait", long.args)));
-  let rolling = true;
-  const load = async (index) => {
-    for (; rolling; index++) {
-      const created = await nodes[index % 3]
-        .client()
-        .send("tools/call", { name: "wait", arguments: { ms: 100 } })
-        .catch(() => {});
-      if (!created) continue;
-      assert.equal(created.error, undefined);
-      ids.push(created.result.taskId);
-      await until(
-        "the task to end",
-        async () => (await nodes[index++ % 3].client().get(created.result.taskId)).status !== "working",
-      );
-    }
-  };
-  const loads = Promise.all([0, 1, 2, 3, 4, 5].map(load));
-  for (const index of nodes.keys()) {
-    assert.equal((await nodes[index].child.stop()).code, 0);
-    nodes[index] = await gateway(t, options);
-  }
-  rolling = false;
-  await loads;
-  long.open();
-  assert.ok(ids.length > 20);
-  for (const id of ids) assert.equal(text(await nodes[0].client().result(id)), "waited");
 });
 
 function isRunning(pid) {

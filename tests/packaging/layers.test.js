@@ -44,7 +44,7 @@ const LAYERS = [
   ["relay", "runner"],
   ["request", "tools", "handles"],
   ["probe"],
-  ["upstream", "demo"],
+  ["upstream", "demo", "setup"],
   ["options", "telemetry", "shutdown", "store_errors", "tls"],
   ["wire"],
 ];
@@ -101,6 +101,6 @@ test("the hosts hold no task SQL", () => {
 });
 
 test("the same check finds it in every file of the component's schema", () => {
-  const pattern = "component/sql/schema/*.sql";
+  const pattern = "component/sql/steps/*.sql";
   assert.deepEqual(withTaskSql(pattern), globSync(pattern, { cwd: root }));
 });

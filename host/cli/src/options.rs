@@ -96,6 +96,9 @@ pub struct UpstreamOptions {
     /// Give each concurrent call its own COMMAND process
     #[arg(long)]
     pub isolate: bool,
+    /// Tell the upstream whose request it is serving
+    #[arg(long)]
+    pub pass_owner: bool,
     /// A method's cache policy: preset, no-cache, or a TTL and scope such as "5m public"; repeatable
     #[arg(long, value_name = "METHOD=POLICY", value_delimiter = ',', value_parser = values::cache_policy)]
     pub cache: Vec<(String, Policy)>,
@@ -178,6 +181,9 @@ pub struct TaskOptions {
     /// How long a task may stay unfinished, or `unlimited` [default: 24h]
     #[arg(long, value_name = "DURATION", value_parser = values::ttl)]
     pub ttl: Option<Ttl>,
+    /// How long a finished task is kept [default: until twice --ttl after its creation]
+    #[arg(long, value_name = "DURATION", value_parser = values::milliseconds)]
+    pub keep: Option<u64>,
     /// How often clients are told to poll [default: 1s]
     #[arg(long, value_name = "DURATION", value_parser = values::milliseconds)]
     pub poll_interval: Option<u64>,
@@ -201,6 +207,9 @@ pub struct NodeOptions {
     /// With --stdio, run in this process, so that tasks end when the client kills it
     #[arg(long)]
     pub no_detach: bool,
+    /// Store and serve tasks, and leave running them to other nodes
+    #[arg(long)]
+    pub no_run: bool,
     /// Never make the schema; refuse to start without it
     #[arg(long)]
     pub no_migrate: bool,
@@ -218,6 +227,12 @@ pub struct NodeOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitOptions {
+    /// The most tool calls that run at once, over all nodes; the rest wait [default: no limit]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub concurrency: Option<u32>,
+    /// The most tool calls that run at once on this node; the rest wait [default: 10000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_running: Option<u32>,
     /// The most statements in flight at once [default: 8]
     #[arg(long, value_name = "N")]
     pub connections: Option<u32>,

@@ -10,16 +10,22 @@ use crate::wire::{Json, RpcError};
 use mcp_durable::handles::{HandleError, Terms};
 use mcp_durable::{Store, mcp};
 
-/// Gateways that share a table share its keys, so each one puts its own name in every purpose.
+/// Gateways that share a table share its keys, so each one puts its realm in every purpose.
 #[derive(Clone)]
 pub struct Handles {
     store: Store,
-    service: Arc<str>,
+    realm: Arc<str>,
+    /// What release 0.1.0 put there. Handles that it minted still read.
+    former_service: Arc<str>,
 }
 
 impl Handles {
     pub fn new(store: &Store, probe: &Probe) -> Self {
-        Self { store: store.clone(), service: probe.service.as_str().into() }
+        Self {
+            store: store.clone(),
+            realm: probe.realm.as_str().into(),
+            former_service: probe.former_service.as_str().into(),
+        }
     }
 
     pub async fn mint(
@@ -28,7 +34,7 @@ impl Handles {
         payload: &impl Serialize,
         terms: Terms<'_>,
     ) -> Result<String, HandleError> {
-        let (purpose, payload) = (purpose(kind, &self.service), Json::encode(payload));
+        let (purpose, payload) = (purpose(kind, &self.realm), Json::encode(payload));
         self.store.handles().mint_bytes(&purpose, payload.text().as_bytes(), terms).await
     }
 
@@ -38,8 +44,13 @@ impl Handles {
         handle: &str,
         owner: &str,
     ) -> Result<T, HandleError> {
-        let purpose = purpose(kind, &self.service);
-        let payload = self.store.handles().read_bytes(&purpose, handle, Some(owner)).await?;
+        let read = async |gateway: &str| {
+            self.store.handles().read_bytes(&purpose(kind, gateway), handle, Some(owner)).await
+        };
+        let payload = match read(&self.realm).await {
+            Err(HandleError::WrongPurpose) => Box::pin(read(&self.former_service)).await?,
+            payload => payload?,
+        };
         Ok(serde_json::from_slice(&payload)?)
     }
 
@@ -49,7 +60,7 @@ impl Handles {
         payload: &impl Serialize,
         owner: &str,
     ) -> Result<String, RpcError> {
-        let (purpose, payload) = (purpose(kind, &self.service), Json::encode(payload));
+        let (purpose, payload) = (purpose(kind, &self.realm), Json::encode(payload));
         Ok(mcp::seal_state(self.store.handles(), &purpose, owner, payload.text().as_bytes())
             .await?)
     }
@@ -60,9 +71,15 @@ impl Handles {
         state: &str,
         owner: &str,
     ) -> Result<T, RpcError> {
-        let payload =
-            mcp::open_state(self.store.handles(), &purpose(kind, &self.service), owner, state)
-                .await?;
+        let open = async |gateway: &str| {
+            mcp::open_state(self.store.handles(), &purpose(kind, gateway), owner, state).await
+        };
+        let payload = match open(&self.realm).await {
+            Err(refusal) if i64::from(refusal.code) == RpcError::INVALID_PARAMS => {
+                open(&self.former_service).await.or(Err(refusal))?
+            }
+            payload => payload?,
+        };
         Ok(serde_json::from_slice(&payload)
             .map_err(|error| mcp::handle_error("requestState", error.into()))?)
     }

@@ -30,6 +30,7 @@ mod relay;
 mod request;
 mod runner;
 mod server;
+mod setup;
 mod shutdown;
 mod store_errors;
 pub mod telemetry;

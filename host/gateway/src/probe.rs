@@ -1,8 +1,7 @@
 //! What an upstream says about itself, and the service that follows from it.
 
-use sha2::{Digest, Sha256};
-
-use crate::options::{Options, Upstream};
+use crate::options::Options;
+use crate::setup;
 use crate::upstream::Supervisor;
 
 /// What an upstream says about itself.
@@ -19,6 +18,10 @@ pub struct Probe {
     pub tools: Vec<String>,
     /// The service that a gateway with these options belongs to.
     pub service: String,
+    /// Its realm: an owner reaches a task only through a gateway of the task's realm.
+    pub realm: String,
+    /// The service that it belonged to in release 0.1.0.
+    pub former_service: String,
 }
 
 impl Probe {
@@ -26,22 +29,10 @@ impl Probe {
         let identity = upstream.identity();
         let text = |name| identity.info.string(name).unwrap_or_default().into_owned();
         let name = text("name");
-        let service = options.service.clone().unwrap_or_else(|| service(&name, &options.upstream));
+        let service = setup::service(&name, options);
+        let (realm, former_service) =
+            (setup::realm(&name, options), setup::former_service(&name, options));
         let (revision, tools) = (identity.revision.into(), upstream.catalog().names());
-        Self { name, version: text("version"), revision, tools, service }
+        Self { name, version: text("version"), revision, tools, service, realm, former_service }
     }
-}
-
-/// The default service, which tells apart servers that report the same name.
-fn service(name: &str, upstream: &Upstream) -> String {
-    let digest = match upstream {
-        Upstream::Command { program, args } => {
-            let words = [program].into_iter().chain(args).map(|word| word.as_encoded_bytes());
-            Sha256::digest(words.collect::<Vec<_>>().join(&0))
-        }
-        Upstream::Http { url, .. } => Sha256::digest(url.as_str()),
-        Upstream::InProcess(_) => Sha256::digest(""),
-    };
-    let name: String = name.chars().filter(char::is_ascii_graphic).take(48).collect();
-    digest[..6].iter().fold(name + "-", |service, byte| format!("{service}{byte:02x}"))
 }

@@ -82,6 +82,15 @@ impl Server {
             }
         }
         let store = store.service(&probe.service).configure(|config| {
+            config.realm = Some(probe.realm.clone());
+            config.former_service = Some(probe.former_service.clone());
+            config.concurrency = options.concurrency;
+            // A task that waits for a process should do so in the queue, where any node can take it.
+            let processes = if options.isolate { options.max_processes } else { usize::MAX };
+            config.max_running = Some(processes.min(options.max_running as usize) as u32);
+            let limits =
+                options.tools.iter().filter_map(|(name, it)| Some((name.clone(), it.concurrency?)));
+            config.tool_concurrency = Some(limits.collect());
             config.max_request_bytes = Some(options.max_request_bytes as u64);
             config.max_result_bytes = Some(options.max_result_bytes as u64);
             config.max_json_depth = Some(options.max_json_depth);
@@ -100,8 +109,14 @@ impl Server {
         let shutdown = Shutdown::default();
         let handles = Handles::new(&store, &probe);
         let tools = Arc::new(Tools::new(options, upstream.clone()));
-        let runner =
-            Runner::start(options, store.clone(), upstream.clone(), tools.clone(), &shutdown);
+        let runner = Runner::start(
+            options,
+            &probe.service,
+            store.clone(),
+            upstream.clone(),
+            tools.clone(),
+            &shutdown,
+        );
         let relay = Relay::new(upstream.clone(), handles.clone(), options.cache.clone());
         let dispatcher =
             Dispatcher::new(&store, &upstream, &handles, tools, relay, runner.clone(), &shutdown);
@@ -142,9 +157,9 @@ impl Server {
         Ok(())
     }
 
-    /// Resolves when this node runs no task. It hands nothing over.
+    /// Resolves when this node runs no task, and none is waiting for it. It hands nothing over.
     pub async fn finish_work(&self) {
-        self.runner.idle().await;
+        self.runner.finish_queue().await;
     }
 
     /// Turns unready and starts no more tasks, but keeps answering until the tools that cannot be
@@ -153,7 +168,6 @@ impl Server {
     pub async fn shutdown(&self, hurry: impl Future<Output = ()>) {
         let Shutdown { leaving, draining, stopping, unmovable, tracker } = &self.shutdown;
         leaving.cancel();
-        draining.cancel();
         unmovable.close();
         tracker.close();
         if !unmovable.is_empty() {

@@ -8,7 +8,7 @@ use tracing::Span;
 
 use crate::options::{Options, TaskMode, ToolOptions};
 use crate::telemetry;
-use crate::upstream::{self, Supervisor};
+use crate::upstream::{self, Cause, Supervisor};
 use crate::wire::Outcome;
 use mcp_durable::mcp::{RepeatSetting, Safety};
 
@@ -53,6 +53,11 @@ impl Tools {
         self.options.get(tool).copied().unwrap_or_default()
     }
 
+    /// Whether the upstream lists the tool, or the operator names it.
+    pub fn is_known(&self, tool: &str) -> bool {
+        self.options.contains_key(tool) || self.upstream.catalog().find(tool).is_some()
+    }
+
     /// Whether a limit over all nodes covers the tool.
     pub fn is_limited(&self, tool: &str) -> bool {
         self.all_limited || self.options(tool).concurrency.is_some()
@@ -72,6 +77,14 @@ impl Tools {
         let (read_only, idempotent) =
             tool.map_or((false, false), |it| (it.read_only, it.idempotent));
         Safety::of(read_only, idempotent, setting)
+    }
+
+    /// Like `safety`, for a call that is about to start over, where an outdated hint could do harm.
+    pub async fn present_safety(&self, call: &upstream::Request) -> Result<Safety, Cause> {
+        if let Some(name) = call.tool() {
+            self.upstream.fresh_tool(&name).await?;
+        }
+        Ok(self.safety(call))
     }
 
     /// Records how a tool did. Names that clients make up get no series of their own.

@@ -47,6 +47,13 @@ impl ServeOptions {
         options.hide_standard_env = !layers.is_stdio();
         options.isolate = given.isolate;
         options.service = node.service.clone();
+        options.environment_is_setup = layers.is_stdio();
+        options.audience =
+            self.clients.auth_audience.first().filter(|_| !layers.is_stdio()).cloned();
+        options.runs_tasks = !node.no_run;
+        options.pass_owner = given.pass_owner;
+        options.concurrency = limits.concurrency;
+        set(&mut options.max_running, limits.max_running);
         options.repeatable = tasks.repeatable.iter().cloned().collect();
         options.not_repeatable = tasks.not_repeatable.iter().cloned().collect();
         tool_settings::apply(&tasks.tool, &mut options)?;
@@ -115,6 +122,7 @@ impl ServeOptions {
                 lease_ms: node.lease,
                 drop_after_serve: Some(tasks.drop_after_serve),
                 ttl: tasks.ttl,
+                keep_ms: tasks.keep,
                 poll_interval_ms: tasks.poll_interval,
                 connections: limits.connections,
                 max_attempts: limits.max_attempts,

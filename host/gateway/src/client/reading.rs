@@ -184,6 +184,19 @@ impl Received {
         Ok(Self { request, session: None })
     }
 
+    /// Moves a tool call's `Idempotency-Key` header into `_meta`, where a key that is there counts first.
+    pub fn take_idempotency_key(&mut self, given: &HeaderMap) -> Result<(), RpcError> {
+        let call = &mut self.request.call;
+        if let Some(key) = given.get("idempotency-key").filter(|_| call.method == "tools/call")
+            && !call.meta.has(protocol::IDEMPOTENCY_KEY)
+        {
+            let malformed =
+                |_| RpcError::invalid_params("the Idempotency-Key header must be ASCII");
+            call.meta.set(protocol::IDEMPOTENCY_KEY, key.to_str().map_err(malformed)?);
+        }
+        Ok(())
+    }
+
     /// A request whose revision and capabilities were given to `initialize`.
     pub(super) fn older(
         owner: Arc<str>,

@@ -61,6 +61,7 @@ impl Calls {
         let declared = (offer == Offer::TaskTools && self.tools.model_answers)
             .then(|| task_tools::declare_forms(call));
         call.wants_progress |= offer != Offer::None;
+        call.prefers_task = offer != Offer::None;
         if call.params.count("inputResponses") > 0 {
             tasks::answers(call.params.get("inputResponses"))?;
         }
@@ -166,6 +167,14 @@ impl Calling<'_> {
                     break;
                 }
                 Event::Reply(outcome) => outcome,
+                Event::Task(theirs) => {
+                    head.upstream_task = Some(theirs);
+                    continue;
+                }
+                event @ (Event::Unsent(_) | Event::Busy { .. }) if may_convert => {
+                    head.event = Some(event);
+                    break;
+                }
                 Event::Question(mut question) => {
                     let capabilities = self.request.call.capabilities().text();
                     if let Err(error) = mcp::check_question(question.request.text(), &capabilities)
@@ -192,7 +201,8 @@ impl Calling<'_> {
             tools.measure(&self.request.call, head.began, &outcome);
             return outcome;
         }
-        // The client cannot take this question in its reply, so store the running call as a task.
+        // The call must wait, or has a question that the client cannot take in its reply. A task
+        // takes it over.
         let task = self.store(Some(&mut running)).await?;
         if self.offer == Offer::Extension && !wants_reply {
             return Ok(tasks::created(&task));

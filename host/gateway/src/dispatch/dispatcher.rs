@@ -36,6 +36,7 @@ impl Dispatcher {
         shutdown: &Shutdown,
     ) -> Self {
         let task_tools = tools.has_task_tools.then(|| TaskTools {
+            runner: runner.clone(),
             store: store.clone(),
             tools: tools.clone(),
             draining: shutdown.draining.clone(),
@@ -69,7 +70,7 @@ impl Dispatcher {
             "tasks/get" => tasks::get(&self.store, &request).await,
             method if protocol::is_call(method) => self.call(request, outlet).await,
             "tasks/update" => Box::pin(tasks::update(&self.store, &request)).await,
-            "tasks/cancel" => Box::pin(tasks::cancel(&self.store, &request)).await,
+            "tasks/cancel" => Box::pin(tasks::cancel(&self.calls.runner, &request)).await,
             "server/discover" => {
                 let mut result = discover::introduction(&self.upstream.identity());
                 self.relay.stamp(&request, &mut result, None)?;

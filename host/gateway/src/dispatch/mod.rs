@@ -6,6 +6,7 @@ mod dispatcher;
 mod follow;
 mod listen;
 mod state;
+mod task_list;
 mod task_tools;
 mod tasks;
 mod unannounced;

@@ -1,4 +1,4 @@
-//! Tasks as tools that a model can call, for clients with no task support.
+//! Tasks as tools that a model can call.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,9 +6,10 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::follow::{self, Follower};
-use super::tasks;
+use super::{task_list, tasks};
 use crate::options::TaskMode;
 use crate::request::{Outlet, Request};
+use crate::runner::Runner;
 use crate::tools::Tools;
 use crate::upstream;
 use crate::wire::protocol::{self, tool_error, tool_text};
@@ -46,7 +47,7 @@ const FORMS: &str = r#"{"elicitation":{"form":{}}}"#;
 const A_FORM: &str = r#"{"method":"elicitation/create"}"#;
 
 pub fn is_one(tool: &str) -> bool {
-    matches!(tool, "task_wait" | "task_answer" | "task_cancel")
+    matches!(tool, "task_list" | "task_wait" | "task_answer" | "task_cancel")
 }
 
 pub fn lacks_forms(capabilities: &Object) -> bool {
@@ -97,6 +98,7 @@ pub fn unfinished(task: &Task, model_answers: bool) -> Object {
 
 pub struct TaskTools {
     pub store: Store,
+    pub runner: Arc<Runner>,
     pub tools: Arc<Tools>,
     pub draining: CancellationToken,
 }
@@ -116,10 +118,10 @@ impl TaskTools {
 
     pub fn amendment(&self, request: &Request) -> Amendment {
         let mut added = Vec::new();
-        if !request.call.params.has("cursor") && !request.has_tasks {
+        if !request.call.params.has("cursor") {
             added.push(WAIT);
             added.extend(self.model_answers(request).then_some(ANSWER));
-            added.push(CANCEL);
+            added.extend([CANCEL, task_list::TOOL]);
         }
         Amendment { added, returns_ids: !request.has_tasks }
     }
@@ -148,6 +150,9 @@ impl TaskTools {
     async fn run(&self, request: &Request, outlet: &Outlet) -> Outcome {
         let arguments = request.call.params.object("arguments").unwrap_or_default();
         let tool = request.required("name")?;
+        if tool == "task_list" {
+            return task_list::call(&self.store, &request.owner, &arguments).await;
+        }
         let Some(id) = arguments.string("taskId") else {
             return Ok(tool_error("taskId must be a string"));
         };
@@ -158,7 +163,7 @@ impl TaskTools {
         } else if tool == "task_answer" {
             self.answer(request, &id, arguments.get("answers")).await?;
         } else if tool == "task_cancel" {
-            self.store.cancel(&request.owner, &id).await?;
+            self.runner.cancel(&request.owner, &id).await?;
             seconds = 0.0;
         }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::request::Request;
+use crate::runner::Runner;
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::{Answer, Status, Store, Task, mcp};
 
@@ -22,8 +23,8 @@ pub async fn update(store: &Store, request: &Request) -> Outcome {
     Ok(protocol::complete())
 }
 
-pub async fn cancel(store: &Store, request: &Request) -> Outcome {
-    store.cancel(&request.owner, &task_id(request)?).await?;
+pub async fn cancel(runner: &Runner, request: &Request) -> Outcome {
+    runner.cancel(&request.owner, &task_id(request)?).await?;
     Ok(protocol::complete())
 }
 
@@ -76,7 +77,7 @@ fn summary(object: Object, task: &Task) -> Object {
         .with("pollIntervalMs", task.poll_interval_ms)
 }
 
-fn timestamp(milliseconds: u64) -> Json {
+pub fn timestamp(milliseconds: u64) -> Json {
     let time =
         jiff::Timestamp::from_millisecond(milliseconds as i64).unwrap_or(jiff::Timestamp::MAX);
     Json::raw(format!("\"{time:.3}\""))

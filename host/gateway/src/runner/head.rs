@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::upstream::{Call, Event};
+use crate::upstream::{Call, Event, UpstreamTask};
 use crate::wire::Object;
 
 /// A call's place among those that the node runs at once. Only tool calls need one.
@@ -17,6 +17,8 @@ pub struct Head {
     pub began: Instant,
     /// The parameters of its latest progress notification.
     pub progress: Option<Object>,
+    /// The task that the upstream has made of it, until that is stored.
+    pub upstream_task: Option<Box<UpstreamTask>>,
     /// An event that has yet to be handled.
     pub event: Option<Event>,
 }
@@ -24,6 +26,13 @@ pub struct Head {
 impl Head {
     /// Boxed, since each future that it is passed down to would keep room for it.
     pub fn new(call: Call, place: Place) -> Box<Self> {
-        Box::new(Self { call, place, began: Instant::now(), progress: None, event: None })
+        Box::new(Self {
+            call,
+            place,
+            began: Instant::now(),
+            progress: None,
+            upstream_task: None,
+            event: None,
+        })
     }
 }

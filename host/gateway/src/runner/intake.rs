@@ -7,25 +7,25 @@ use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 use tracing::Span;
 
+use super::assignment::{Assignment, Surroundings};
 use super::head::{Head, Place};
-use super::job::{Job, Surroundings};
-use super::stored_call;
+use super::{job, stored_call};
 use crate::options::Options;
 use crate::request::Request;
 use crate::shutdown::Shutdown;
 use crate::telemetry;
 use crate::tools::Tools;
-use crate::upstream::{self, Supervisor};
+use crate::upstream::{self, Supervisor, UpstreamTask};
 use crate::wire::Json;
-use mcp_durable::mcp::{self, CannotRun, Rounds};
-use mcp_durable::{NewTask, Run, Store, Task, Worker};
+use mcp_durable::mcp::{self, CannotRun, Rounds, Safety};
+use mcp_durable::{Detail, NewTask, Run, Start, Store, Task, Worker};
 
 pub struct Runner {
-    store: Store,
     surroundings: Arc<Surroundings>,
     /// The tasks that this node holds.
     jobs: TaskTracker,
     runs_tasks: bool,
+    service: String,
 }
 
 /// What kind of task a call becomes.
@@ -47,6 +47,7 @@ impl Runner {
     /// Begins to take the service's waiting tasks.
     pub fn start(
         options: &Options,
+        service: &str,
         store: Store,
         upstream: Arc<Supervisor>,
         tools: Arc<Tools>,
@@ -54,11 +55,16 @@ impl Runner {
     ) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(options.max_running as usize));
         let shutdown = shutdown.clone();
-        let surroundings = Arc::new(Surroundings { upstream, tools, places, shutdown });
+        let surroundings = Arc::new(Surroundings { store, upstream, tools, places, shutdown });
         let jobs = TaskTracker::new();
         // A closed tracker still takes jobs, and lets a caller wait until it has none.
         jobs.close();
-        let runner = Arc::new(Self { store, surroundings, jobs, runs_tasks: options.runs_tasks });
+        let runner = Arc::new(Self {
+            surroundings,
+            jobs,
+            runs_tasks: options.runs_tasks,
+            service: service.into(),
+        });
         if runner.runs_tasks {
             runner.surroundings.shutdown.tracker.spawn(runner.clone().take_tasks());
         }
@@ -91,18 +97,35 @@ impl Runner {
         let (call, tools) = (&request.call, &self.surroundings.tools);
         let tool = call.tool();
         let options = tool.as_ref().map(|tool| tools.options(tool)).unwrap_or_default();
-        let _ = (hidden, is_running);
+        let Surroundings { upstream, places, .. } = &*self.surroundings;
+        let start = if is_running {
+            Start::Now
+        } else if self.takes_work() && upstream.is_up() && places.available_permits() > 0 {
+            Start::WhenFree
+        } else {
+            Start::Elsewhere
+        };
+        // Taking from the queue costs more with each distinct name, and clients can make names up.
+        let name = match tool.as_deref() {
+            Some(tool)
+                if (start == Start::Elsewhere || tools.is_limited(tool))
+                    && !tools.is_known(tool) =>
+            {
+                "(unlisted)"
+            }
+            tool => tool.unwrap_or(&call.method),
+        };
         let task = NewTask {
             repeatable: tools.safety(call).is_repeatable(),
             trace: telemetry::outgoing(&Span::current(), &call.trace).to_json(),
             ttl: options.ttl,
+            keep_ms: options.keep.map(|keep| keep.as_millis() as u64),
+            start: Some(start),
+            hidden,
             idempotency_key,
-            ..NewTask::new(
-                tool.as_deref().unwrap_or(&call.method),
-                stored_call::write(call, may_be_abandoned),
-            )
+            ..NewTask::new(name, stored_call::write(call, may_be_abandoned))
         };
-        let created = self.store.create(&*request.owner, task).await?;
+        let created = self.surroundings.store.create(&*request.owner, task).await?;
         Ok((created.task, created.worker.map(|worker| Stored { worker, may_be_abandoned })))
     }
 
@@ -111,9 +134,14 @@ impl Runner {
         let trace = telemetry::outgoing(&Span::current(), &call.trace);
         let call = upstream::Request { trace, ..call.clone() };
         let rounds = Rounds::first(call.params.get("requestState").map(Json::text));
-        let job =
-            Job::new(&self.surroundings, stored.worker, call, rounds, stored.may_be_abandoned);
-        self.jobs.spawn(job.run(head));
+        let task = Assignment::new(
+            &self.surroundings,
+            stored.worker,
+            call,
+            rounds,
+            stored.may_be_abandoned,
+        );
+        self.jobs.spawn(job::run(task, head));
     }
 
     /// Resolves when this node holds no task.
@@ -121,11 +149,27 @@ impl Runner {
         self.jobs.wait().await;
     }
 
+    /// Resolves when this node holds no task, and none of the service's is waiting for it.
+    pub async fn finish_queue(&self) {
+        loop {
+            self.idle().await;
+            if !self.takes_work() || !self.surroundings.upstream.is_up() {
+                return;
+            }
+            let backlog = self.surroundings.store.operator().backlog().await.unwrap_or_default();
+            let waits = backlog.iter().any(|it| it.service == self.service && it.waiting > 0);
+            if !waits && self.jobs.is_empty() {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+
     /// Takes the service's waiting tasks, but leaves them to other nodes while the upstream is down.
     async fn take_tasks(self: Arc<Self>) {
         let Surroundings { upstream, shutdown, .. } = &*self.surroundings;
         while shutdown.leaving.run_until_cancelled(upstream.until(true)).await.is_some() {
-            let mut runs = match self.store.accept().await {
+            let mut runs = match self.surroundings.store.accept().await {
                 Ok(runs) => runs,
                 Err(error) => {
                     tracing::warn!("cannot take waiting tasks: {error}");
@@ -140,7 +184,7 @@ impl Runner {
             };
             let pausing = async {
                 shutdown.leaving.run_until_cancelled(upstream.until(false)).await;
-                _ = self.store.stop_accepting().await;
+                _ = self.surroundings.store.stop_accepting().await;
             };
             tokio::join!(taking, pausing);
         }
@@ -148,20 +192,69 @@ impl Runner {
 
     /// Runs a task that was queued, parked or lost, unless it cannot be read or safely repeated.
     async fn resume(self: Arc<Self>, Run { detail, worker }: Run) {
-        let reading = async {
-            let (call, may_be_abandoned) = stored_call::read(&detail)?;
-            let lost_ms = (detail.reruns > 0).then_some(0);
-            let safety = self.surroundings.tools.safety(&call);
-            let (continuation, exchanges) = (detail.continuation.as_deref(), detail.exchanges);
-            let rounds =
-                Rounds::resume(mcp::Runner::Gateway, continuation, exchanges, safety, lost_ms)?
-                    .with_stored_state(call.params.get("requestState").map(Json::text));
-            Ok(Job::new(&self.surroundings, worker.clone(), call, rounds, may_be_abandoned))
-        };
-        match Box::pin(reading).await {
-            Ok(job) => job.run(None).await,
-            Err(CannotRun::Unreadable(reason)) => _ = worker.release(reason).await,
-            Err(CannotRun::NotSafe(cause)) => _ = worker.release(cause).await,
+        match Box::pin(self.take_up(detail, worker.clone())).await {
+            Ok(task) => job::run(task, None).await,
+            Err(CannotRun::Unreadable(reason)) => {
+                tracing::warn!(task = worker.claim().task, "a task is left waiting: {reason}");
+                _ = Box::pin(worker.defer(reason, None)).await;
+            }
+            Err(CannotRun::NotSafe(cause)) => _ = Box::pin(worker.give_up(cause)).await,
         }
     }
+
+    async fn take_up(&self, detail: Detail, worker: Worker) -> Result<Assignment, CannotRun> {
+        let (mut call, may_be_abandoned) = stored_call::read(&detail)?;
+        let Detail { task, continuation, exchanges, lost_ms, .. } = detail;
+        let tools = &self.surroundings.tools;
+        let safety = match lost_ms {
+            None => tools.safety(&call),
+            Some(_) => tools.present_safety(&call).await.map_err(|cause| {
+                CannotRun::Unreadable(format!("its tool's hints cannot be read: {cause}"))
+            })?,
+        };
+        call.alone = lost_ms.is_some() && task.message.is_some_and(|it| it.contains(job::SUSPECT));
+        let rounds = Rounds::resume(
+            mcp::Runner::Gateway,
+            continuation.as_deref(),
+            exchanges,
+            safety,
+            lost_ms,
+        )?
+        .with_stored_state(call.params.get("requestState").map(Json::text));
+        let following = upstream_task(&rounds)?.map(Box::new);
+        let task = Assignment::new(&self.surroundings, worker, call, rounds, may_be_abandoned);
+        Ok(Assignment { following, ..task })
+    }
+
+    /// Cancels a task. Its holder cancels the upstream's task that it follows, but at this moment it
+    /// may have no live holder, so this node does too.
+    pub async fn cancel(&self, owner: &str, id: &str) -> mcp_durable::Result<()> {
+        let Surroundings { store, upstream, .. } = &*self.surroundings;
+        let mut detail = None;
+        if upstream.identity().has_tasks {
+            detail = store.operator().show(id).await.ok();
+        }
+        store.cancel(owner, id).await?;
+        if let Some(detail) = detail.filter(|it| it.service == self.service)
+            && let Ok((call, _)) = stored_call::read(&detail)
+            && let continuation = detail.continuation.as_deref()
+            && let Ok(rounds) = Rounds::resume(
+                mcp::Runner::Gateway,
+                continuation,
+                detail.exchanges,
+                Safety::Never,
+                None,
+            )
+            && let Ok(Some(theirs)) = upstream_task(&rounds)
+        {
+            upstream.cancel_task(call, theirs);
+        }
+        Ok(())
+    }
+}
+
+fn upstream_task(rounds: &Rounds) -> Result<Option<UpstreamTask>, CannotRun> {
+    let unreadable =
+        |_| CannotRun::Unreadable("its continuation names no task of the upstream".into());
+    rounds.following().map(serde_json::from_str).transpose().map_err(unreadable)
 }

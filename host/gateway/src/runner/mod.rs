@@ -1,6 +1,7 @@
 //! Calls that are tasks: storing one, and running it to its end or its next park.
 
 mod answers;
+mod assignment;
 mod head;
 mod intake;
 mod job;

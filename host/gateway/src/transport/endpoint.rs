@@ -121,7 +121,8 @@ async fn post(
         let session = Box::pin(session(edge, &owner, given)).await.map_err(refuse)?;
         edge.older.receive(owner, (id.clone(), method, params), session)
     };
-    let received = received.map_err(|error| refuse(error.into()))?;
+    let mut received = received.map_err(|error| refuse(error.into()))?;
+    received.take_idempotency_key(given).map_err(|error| refuse(error.into()))?;
 
     let must_stream = received.request.call.method == "subscriptions/listen" && !is_older;
     let can_stream = must_stream || accepts_stream(given);

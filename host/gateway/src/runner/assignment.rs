@@ -1,0 +1,67 @@
+//! A task that this node holds, with all that its run needs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::shutdown::Shutdown;
+use crate::tools::Tools;
+use crate::upstream::{self, Supervisor, UpstreamTask};
+use crate::wire::protocol;
+use mcp_durable::mcp::{Rounds, Safety};
+use mcp_durable::{Store, Worker};
+
+/// How long a tool is kept waiting for a client that has no task to come back to.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// What all of a node's tasks use.
+pub struct Surroundings {
+    pub store: Store,
+    pub upstream: Arc<Supervisor>,
+    pub tools: Arc<Tools>,
+    /// One for each tool call that the node may run at once, in a task or not.
+    pub places: Arc<Semaphore>,
+    pub shutdown: Shutdown,
+}
+
+pub struct Assignment {
+    pub surroundings: Arc<Surroundings>,
+    pub worker: Worker,
+    pub call: upstream::Request,
+    pub rounds: Rounds,
+    pub answer_timeout: Option<Duration>,
+    /// The upstream's own task, while it runs and once its id is stored.
+    pub following: Option<Box<UpstreamTask>>,
+    /// Keeps the node from leaving while no other node could take the work over.
+    pub unmovable: Option<TaskTrackerToken>,
+}
+
+impl Assignment {
+    pub fn new(
+        surroundings: &Arc<Surroundings>,
+        worker: Worker,
+        mut call: upstream::Request,
+        rounds: Rounds,
+        may_be_abandoned: bool,
+    ) -> Self {
+        (call.wants_progress, call.prefers_task) = (true, true);
+        // Log lines are dropped inside a task, so none are asked for.
+        call.meta.remove(protocol::LOG_LEVEL);
+        call.meta.set(protocol::TASK_ID, worker.claim().task.as_str());
+        call.meta.set(protocol::ATTEMPT, u64::from(worker.claim().attempt));
+        // An idempotent call would fail if no node took it within a minute, so it runs to its end.
+        let can_move = rounds.following().is_some()
+            || matches!(surroundings.tools.safety(&call), Safety::ReadOnly | Safety::Repeatable);
+        Self {
+            unmovable: (!can_move).then(|| surroundings.shutdown.unmovable.token()),
+            answer_timeout: may_be_abandoned.then_some(ANSWER_TIMEOUT),
+            surroundings: surroundings.clone(),
+            following: None,
+            worker,
+            call,
+            rounds,
+        }
+    }
+}
