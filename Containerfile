@@ -3,7 +3,7 @@
 FROM docker.io/library/rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo install --locked --path host/cli --root /installed
+RUN cargo install --locked --profile dist --path host/cli --root /installed
 
 FROM docker.io/library/debian:bookworm-slim
 # tini reaps the processes that an upstream orphans.

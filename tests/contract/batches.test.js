@@ -90,15 +90,34 @@ contract("a call that the database refuses does not fail the others in its batch
   assert.equal(await world.rows(), 28);
 });
 
-contract("nodes that write the same tasks in opposite order both succeed", async (world) => {
-  const [a, b] = await world.nodes(2);
-  const jobs = await a.createMany(40, { detached: true });
-  for (let round = 0; round < 5; round++) {
-    await Promise.all([
-      ...jobs.map((job) => a.setMessage(job, `round ${round}`)),
-      ...jobs.toReversed().map((job) => b.extend(job, 100_000_000 + round)),
-    ]);
-  }
-  for (const task of await Promise.all(jobs.map(a.get)))
-    assert.deepEqual([task.message, task.ttlMs], ["round 4", 100_000_004]);
-});
+// Deadlocks are retried without a word, so success would prove nothing. A trigger records the order.
+contract(
+  "a batch locks its rows in the order of their ids, so that two cannot deadlock",
+  ["batching"],
+  async (world) => {
+    const node = await world.node();
+    const jobs = await node.createMany(60, { detached: true });
+    const log = `${world.schema}.written`;
+    await world.sql(`
+    create table ${log} (place serial, batch bigint, id text collate "C");
+    create function ${log}() returns trigger language plpgsql as
+      'begin insert into ${log} (batch, id) values (txid_current(), new.id); return new; end';
+    create trigger written before update on ${world.table} for each row execute function ${log}()`);
+    // A small batch and a large one are sent in different forms.
+    for (const size of [7, 60])
+      await Promise.all(
+        jobs
+          .slice(0, size)
+          .toReversed()
+          .map((job) => node.setMessage(job, `${size}`)),
+      );
+    const batches = await world.sql(`
+    select count(*)::int as size, array_agg(id order by place) = array_agg(id order by id) as sorted
+    from ${log} group by batch`);
+    assert.ok(batches.some(({ size }) => size > 1));
+    assert.deepEqual(
+      batches.filter(({ sorted }) => !sorted),
+      [],
+    );
+  },
+);

@@ -73,7 +73,18 @@ contract("a task keeps its owner, service, tool, call and trace context", async 
   const [a, b] = await Promise.all([world.node({ service: "reports" }), world.node()]);
   const stored = { tool: "render", call: '{"page": 1}', trace: '{"traceparent":"x"}', repeatable: true };
   const job = await a.create({ owner: "grace", detached: true, ...stored });
-  const rest = { attempt: 1, reruns: 0, node: null, continuation: null, exchanges: [] };
+  const rest = {
+    attempt: 1,
+    reruns: 0,
+    node: null,
+    continuation: null,
+    exchanges: [],
+    steps: [],
+    lostMs: null,
+    cause: null,
+    retryOf: null,
+    retriedAs: null,
+  };
   assert.deepEqual(await b.show(job), { task: job.task, owner: "grace", service: "reports", ...stored, ...rest });
 });
 

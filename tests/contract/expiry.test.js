@@ -77,12 +77,26 @@ contract("an extended task outlives its first time to live and discard time", as
   for (const job of jobs) await node.complete(job);
 });
 
-contract("an enormous time to live works or is refused by name, and harms no other call", async (world) => {
+contract("an enormous time to live is refused by name, and harms no other call", async (world) => {
   const node = await world.node();
-  const [huge, plain] = await Promise.allSettled([node.create({ ttl: Number.MAX_SAFE_INTEGER }), node.create()]);
-  if (huge.reason) assert.match(huge.reason.message, /time to live|ttl/);
-  else assert.equal((await node.get(huge.value)).status, "working");
-  assert.equal((await node.get(plain.value)).status, "working");
+  const [, plain] = await Promise.all([
+    refused(node.create({ ttl: Number.MAX_SAFE_INTEGER }), "invalid", /ttl/),
+    node.create(),
+  ]);
+  assert.equal((await node.get(plain)).status, "working");
+});
+
+contract("the time to keep a task counts from its end, whatever its deadline", async (world) => {
+  const node = await world.node({ keepMs: 1500 });
+  const [brief, cancelled, waiting] = await node.createMany(3, { ttl: "unlimited" });
+  const kept = await node.create({ ttl: 1500, keepMs: 3_600_000 });
+  await Promise.all([node.complete(brief), node.cancel(cancelled)]);
+  const { ttlMs, createdAt, updatedAt } = await node.get(brief);
+  assert.ok(Math.abs(createdAt + ttlMs - (updatedAt + 1500)) <= 2, "clients are told how long it stays");
+  await sleep(3100);
+  for (const job of [brief, cancelled]) await refused(node.get(job), "not-found");
+  assert.equal((await node.get(waiting)).status, "working");
+  assertFailed(await node.get(kept), /time to live/);
 });
 
 contract("overdue tasks are listed and counted as failed", async (world) => {

@@ -69,10 +69,9 @@ contract("a key is free again once its task is discarded, swept or not", async (
   assert.equal((await node.get(second)).status, "working");
 });
 
-contract("a key too long for an index entry works or is refused by name", async (world) => {
+contract("the longest key works, and a longer one is refused by name", async (world) => {
   const node = await world.node();
-  const idempotencyKey = createHash("shake256", { outputLength: 5000 }).digest("hex");
-  const first = await node.create({ idempotencyKey }).catch((error) => error);
-  if (first instanceof Error) await refused(Promise.reject(first), "invalid", /idempotency key/);
-  else assert.equal((await node.create({ idempotencyKey })).id, first.id);
+  const idempotencyKey = createHash("shake256", { outputLength: 1000 }).digest("hex");
+  assert.equal((await node.create({ idempotencyKey })).id, (await node.create({ idempotencyKey })).id);
+  await refused(node.create({ idempotencyKey: `${idempotencyKey}0` }), "invalid", /idempotency key/);
 });

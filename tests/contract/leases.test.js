@@ -1,13 +1,6 @@
 import assert from "node:assert/strict";
 import { sleep } from "../harness/wait.js";
-import { assertFailed, contract, LEASE_MS, refused } from "./suite/contract.js";
-
-/** A node that `die()` cuts off from the database for good. */
-async function mortal(world, options) {
-  const node = await world.proxiedNode({ leaseMs: LEASE_MS, ...options });
-  node.abandoned = true;
-  return Object.assign(node, { die: () => node.network.refuse() });
-}
+import { assertFailed, contract, LEASE_MS, mortal, refused } from "./suite/contract.js";
 
 contract(
   "a dead node's tasks are run again or failed, and its other tasks are left alone",
@@ -25,6 +18,7 @@ contract(
 
     const run = await heir.nextRun();
     assert.deepEqual([run.claim, run.detail.reruns], [{ task: again.id, attempt: 2 }, 1]);
+    assert.ok(run.detail.lostMs >= LEASE_MS, "the loss counts from the last heartbeat");
     assert.match((await heir.get(again)).message, /again|rerun/i);
     assertFailed(await heir.reaches(once, "failed"), /node/);
     assert.deepEqual(await untouched(), before);
@@ -35,7 +29,10 @@ contract(
   "a node of another service settles a dead node's tasks but never runs them",
   ["held", "server"],
   async (world) => {
-    const [dying, other] = await Promise.all([mortal(world, { service: "own" }), world.node({ leaseMs: LEASE_MS })]);
+    const [dying, other] = await Promise.all([
+      mortal(world, { service: "own" }),
+      world.node({ realm: "own", leaseMs: LEASE_MS }),
+    ]);
     await other.accept();
     const [once, again] = await Promise.all([dying.create(), dying.create({ repeatable: true })]);
     dying.die();
@@ -87,15 +84,17 @@ contract("an earlier attempt's writes are refused", ["held"], async (world) => {
   await a.release(old);
   assert.equal(await a.stopped(old), "superseded");
   const run = await b.nextRun();
-  const before = await b.show(run);
+  // How long ago it was lost is the one thing that changes by itself.
+  const stored = async () => ({ ...(await b.show(run)), lostMs: null });
+  const before = await stored();
   for (const write of ["complete", "fail"]) await refused(a[write](old), "stale");
-  await assert.rejects(a.complete(old, "not JSON"));
+  await refused(a.complete(old, "not JSON"), "stale");
   await refused(a.setMessage(old, "mine"), "stale");
   await refused(a.ask(old, { a: "{}" }), "stale");
   await refused(a.extend(old, "unlimited"), "stale");
   await refused(a.park(old, { a: "{}" }), "stale");
-  await a.release(old).catch(() => {});
-  assert.deepEqual(await b.show(run), before);
+  await refused(a.release(old), "stale");
+  assert.deepEqual(await stored(), before);
   await b.complete(run, "2");
   assert.equal((await a.get(old)).outcome, "2");
 });

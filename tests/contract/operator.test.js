@@ -48,6 +48,9 @@ contract("tasks are counted by status, and listed by any filter", async (world) 
     status: "completed",
     createdAt,
     updatedAt,
+    cause: null,
+    message: null,
+    callStart: "{}",
   };
   assert.deepEqual(await node.list({ status: "completed" }), { tasks: [summary], next: null });
 });

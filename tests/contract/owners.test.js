@@ -100,18 +100,39 @@ contract("any text that is not a task's id is not found", async (world) => {
   }
 });
 
-contract("an owner too long for an index entry works or is refused by name", async (world) => {
-  const node = await world.node();
-  const owner = createHash("shake256", { outputLength: 5000 }).digest("hex");
-  const job = await node.create({ owner, idempotencyKey: "k" }).catch((error) => error);
-  if (job instanceof Error) await refused(Promise.reject(job), "invalid", /owner/);
-  else assert.deepEqual(await node.get(job), job.task);
+contract("the longest names are stored, queued and listed, and a longer owner is refused by name", async (world) => {
+  // Random text does not compress, so an index entry would have to hold all of it.
+  const name = (seed, bytes) =>
+    createHash("shake256", { outputLength: bytes / 2 })
+      .update(seed)
+      .digest("hex");
+  const [service, tool, owner] = ["service", "tool", "owner"].map((seed) => name(seed, 2000));
+  const node = await world.node({ service });
+  const job = await node.create({ owner, tool, idempotencyKey: "k", detached: false, start: "elsewhere" });
+  assert.deepEqual(
+    (await node.listOwn(owner)).tasks.map(({ id }) => id),
+    [job.id],
+  );
+  await refused(node.create({ owner: name("owner", 2002) }), "invalid", /owner/);
 });
 
-contract("reads depend on the owner alone, not on the service", async (world) => {
-  const [a, b] = await Promise.all([world.node({ service: "one" }), world.node({ service: "two" })]);
-  const job = await a.create();
-  assert.deepEqual(await b.get(job), job.task);
-  await b.cancel(job);
-  assert.equal((await a.get(job)).status, "cancelled");
+contract("an owner reaches a task only in its realm, which by default is the service", async (world) => {
+  const [one, two, sibling] = await Promise.all([
+    world.node({ service: "one" }),
+    world.node({ service: "two" }),
+    world.node({ service: "one, next version", realm: "one" }),
+  ]);
+  const job = await one.create({ idempotencyKey: "k" });
+  await one.park(job, { approve: "{}" });
+  const parked = await one.get(job);
+  for (const attempt of [two.get, two.answer, two.cancel, two.delete]) {
+    await refused(attempt(job, { approve: "true" }), "not-found");
+  }
+  assert.deepEqual((await two.listOwn("ada")).tasks, []);
+  assert.notEqual((await two.create({ idempotencyKey: "k" })).id, job.id);
+
+  assert.deepEqual(await sibling.get(job), parked);
+  assert.equal((await sibling.create({ idempotencyKey: "k" })).id, job.id);
+  await sibling.cancel(job);
+  assert.equal((await one.get(job)).status, "cancelled");
 });

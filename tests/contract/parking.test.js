@@ -97,7 +97,10 @@ contract("a task can park more often than it may be rerun", ["runs"], async (wor
 });
 
 contract("only a node of the task's service resumes it", ["runs"], async (world) => {
-  const [own, other] = await Promise.all([world.node({ service: "own" }), world.node({ service: "other" })]);
+  const [own, other] = await Promise.all([
+    world.node({ service: "own" }),
+    world.node({ service: "other", realm: "own" }),
+  ]);
   await other.accept();
   const job = await own.create();
   await own.park(job, { go: "{}" });
@@ -108,7 +111,10 @@ contract("only a node of the task's service resumes it", ["runs"], async (world)
 });
 
 contract("a task that waits for a service with no live node says so", ["held"], async (world) => {
-  const [own, other] = await Promise.all([world.node({ service: "reports" }), world.node({ leaseMs: LEASE_MS })]);
+  const [own, other] = await Promise.all([
+    world.node({ service: "reports" }),
+    world.node({ realm: "reports", leaseMs: LEASE_MS }),
+  ]);
   const job = await own.create();
   await own.park(job, { go: "{}" });
   await own.close();

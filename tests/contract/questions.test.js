@@ -156,12 +156,7 @@ contract("asking nothing does not wait", ["waiting"], async (world) => {
 contract("one key cannot name two questions in one call", async (world) => {
   const node = await world.node();
   const job = await node.create();
-  const error = await node
-    .park(job, [
-      { key: "a", request: "1" },
-      { key: "a", request: "2" },
-    ])
-    .catch((error) => error);
-  assert.match(error?.kind, /invalid|conflict/);
+  const twice = ["1", "2"].map((request) => ({ key: "a", request }));
+  await refused(node.park(job, twice), "invalid", /two questions/);
   assert.deepEqual(await node.get(job), job.task);
 });

@@ -15,7 +15,7 @@ contract("a cancel or delete sent to any node stops that worker alone", ["held"]
 });
 
 contract("a cancel from a node of another service stops the worker", ["held"], async (world) => {
-  const [a, b] = await Promise.all([world.node(), world.node({ service: "console", passive: true })]);
+  const [a, b] = await Promise.all([world.node(), world.node({ service: "console", realm: "default", passive: true })]);
   const job = await a.create();
   await b.cancel(job);
   assert.equal(await a.stopped(job), "cancelled");

@@ -39,7 +39,14 @@ describe("a lost reply", { concurrency: 3 }, () => {
     };
     const state = async (job) => {
       const { task, ...detail } = await node.show(job);
-      return { ...detail, ...task, id: null, createdAt: null, updatedAt: null };
+      return {
+        ...detail,
+        ...task,
+        id: null,
+        createdAt: null,
+        updatedAt: null,
+        lostMs: detail.lostMs === null ? null : "some",
+      };
     };
     for (const [name, write] of Object.entries(writes)) {
       const [undisturbed, job] = await node.createMany(2, { repeatable: true });

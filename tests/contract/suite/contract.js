@@ -59,3 +59,10 @@ export function openKeys(task) {
 export function jsonOfSize(bytes) {
   return `"${"x".repeat(bytes - 2)}"`;
 }
+
+/** A node that `die()` cuts off from the database for good. */
+export async function mortal(world, options) {
+  const node = await world.proxiedNode({ leaseMs: LEASE_MS, ...options });
+  node.abandoned = true;
+  return Object.assign(node, { die: () => node.network.refuse() });
+}

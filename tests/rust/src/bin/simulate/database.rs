@@ -18,9 +18,11 @@ pub enum Sabotage {
     Fence,
     /// A node never gets to compare its memory with the table.
     Reconcile,
+    /// The nodes are not told the limit that the model holds them to.
+    Limit,
 }
 
-const FENCE: &str = "AND t.attempt = attempts[n]";
+const FENCE: &str = "AND t.attempt = _attempt[n]";
 
 pub struct Database {
     client: Client,
@@ -47,7 +49,7 @@ impl Database {
             "CREATE SCHEMA {schema}; SET search_path = {schema}, pg_catalog; SET synchronous_commit = off;
              CREATE FUNCTION now() RETURNS timestamptz STABLE LANGUAGE sql AS
                  $$ SELECT timestamptz '2030-01-01' + current_setting('simulation.now')::bigint * interval '1 ms' $$;
-             {definition}"
+             SET simulation.now = 0; {definition}"
         );
         database.client.batch_execute(&setup).await?;
         Ok(database)
@@ -62,7 +64,10 @@ impl Database {
     }
 
     pub async fn reset(&self) -> Result<()> {
-        Ok(self.client.batch_execute("TRUNCATE tasks, tasks_nodes").await?)
+        Ok(self
+            .client
+            .batch_execute("TRUNCATE tasks, tasks_nodes, tasks_steps, tasks_turns")
+            .await?)
     }
 
     /// None when a create finds that its own retry got there first. Any other error is a fault in
@@ -92,7 +97,8 @@ impl Database {
             self.client.batch_execute(&format!("SET simulation.now = {now}")).await?;
         }
         // Both texts must mean the same, so take each by turns.
-        let sql = statement.sql_if_prepared.as_ref().filter(|_| statement.id.is_multiple_of(2));
+        let by_turns = statement.id.is_multiple_of(2) && self.sabotage != Some(Sabotage::Fence);
+        let sql = statement.sql_if_prepared.as_ref().filter(|_| by_turns);
         let sql = sql.unwrap_or(&statement.sql);
         let params = statement.params.iter().cloned().map(Wire).map(|it| (it.sql_type(), it));
         let rows = self.client.query_typed_raw(sql, params.map(|(ty, it)| (it, ty))).await?;
@@ -103,7 +109,8 @@ impl Database {
 
     pub async fn snapshot(&self) -> Result<Vec<(String, Stored)>> {
         let sql =
-            "SELECT id, version, attempt, status, outcome, message, answers, reruns FROM tasks";
+            "SELECT id, version, attempt, status, outcome, message, answers, reruns, setbacks,
+            node IS NOT NULL AND expires_at > now() FROM tasks";
         let text = |bytes: Vec<u8>| String::from_utf8(bytes).expect("JSON is text");
         let stored = |row: &tokio_postgres::Row| Stored {
             version: row.get::<_, i64>(1) as u64,
@@ -113,6 +120,8 @@ impl Database {
             message: row.get::<_, Option<_>>(5).map(text),
             answers: row.get::<_, Option<Vec<_>>>(6).into_iter().flatten().map(text).collect(),
             reruns: row.get::<_, Option<i64>>(7).unwrap_or(0),
+            setbacks: row.get::<_, Option<i64>>(8).unwrap_or(0),
+            held: row.get(9),
         };
         Ok(self
             .client

@@ -1,12 +1,13 @@
 //! Steps several native instances of the core against real Postgres, under seeded faults, and checks
 //! each history against a model of the promises.
 //!
-//! `simulate FIRST_SEED COUNT [fence | reconcile]`. The last argument removes that safeguard, to show
+//! `simulate FIRST_SEED COUNT [fence | reconcile | limit]`. The last argument removes that safeguard, to show
 //! that the model notices. The database is `TEST_DATABASE_URL`.
 
 mod actors;
 mod database;
 mod model;
+mod network;
 mod node;
 #[path = "../../../../../host/wasmtime/src/postgres/value.rs"]
 mod value;
@@ -26,7 +27,8 @@ async fn main() -> Result<()> {
         [first, count] => (first, count, None),
         [first, count, "fence"] => (first, count, Some(Sabotage::Fence)),
         [first, count, "reconcile"] => (first, count, Some(Sabotage::Reconcile)),
-        _ => bail!("usage: simulate FIRST_SEED COUNT [fence | reconcile]"),
+        [first, count, "limit"] => (first, count, Some(Sabotage::Limit)),
+        _ => bail!("usage: simulate FIRST_SEED COUNT [fence | reconcile | limit]"),
     };
     let (first, count): (u64, u64) = (first.parse()?, count.parse()?);
     let url = std::env::var("TEST_DATABASE_URL").context("TEST_DATABASE_URL")?;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::actors::subject;
+use crate::actors::{STEPS, subject};
 use crate::bindings::calls::{Operation, Output};
-use crate::bindings::types::{Claim, Error, ErrorKind};
+use crate::bindings::types::{Claim, Error, ErrorKind, TaskStep};
 use crate::node::Pending;
 
 pub const OWNER: &str = "owner";
@@ -24,6 +24,8 @@ pub struct Stored {
     pub message: Option<String>,
     pub answers: Vec<String>,
     pub reruns: i64,
+    pub setbacks: i64,
+    pub held: bool,
 }
 
 impl Stored {
@@ -46,7 +48,12 @@ pub struct Story {
     repeatable: bool,
     has_ttl: bool,
     cancelled: bool,
+    crashed: bool,
+    /// The attempts that were ended on purpose, by parking or deferring.
     parked: BTreeSet<u32>,
+    /// The steps that a worker was told are stored: begun, and finished.
+    steps_begun: BTreeSet<String>,
+    steps_finished: BTreeMap<String, String>,
     started: BTreeSet<u32>,
 }
 
@@ -56,6 +63,8 @@ pub struct Model {
     pub stories: BTreeMap<String, Story>,
     /// Whether any node has died, paused or left. Until then nothing may be interrupted.
     pub nodes_were_lost: bool,
+    /// The most tasks that may be held at once.
+    pub limit: Option<u32>,
     pub totals: Totals,
 }
 
@@ -73,14 +82,32 @@ impl Model {
                 story.has_ttl = new.task.ttl.is_some();
             }
             Operation::Cancel(_) => story.cancelled |= owner == Some(OWNER),
+            Operation::Release(_) => story.crashed = true,
             Operation::Park(park) => _ = story.parked.insert(park.claim.attempt),
+            Operation::Defer(defer) => _ = story.parked.insert(defer.claim.attempt),
             _ => {}
         }
     }
 
-    pub fn started(&mut self, claim: &Claim) -> Result<()> {
+    pub fn started(&mut self, claim: &Claim, steps: &[TaskStep]) -> Result<()> {
         let story = self.stories.get_mut(&claim.task).context("a task that nobody made was run")?;
         let previous = story.started.last().copied();
+        // A paused node may be handed its claim long after a later attempt has gone further.
+        if self.table.get(&claim.task).is_some_and(|stored| stored.attempt == claim.attempt) {
+            let result = |name: &String| steps.iter().find(|it| it.name == *name)?.result.as_ref();
+            for (name, stored) in &story.steps_finished {
+                ensure!(result(name) == Some(stored), "{claim:?} would run step {name} again");
+            }
+            for name in &story.steps_begun {
+                ensure!(result(name).is_some(), "{claim:?} would repeat the unsafe step {name}");
+            }
+        }
+        let in_order =
+            steps.iter().zip(0..STEPS).all(|(step, place)| step.name == place.to_string());
+        ensure!(in_order, "{claim:?} has skipped a step: {steps:?}");
+        if !steps.is_empty() {
+            *self.totals.entry("runs that go on from a step").or_default() += 1;
+        }
         ensure!(story.started.insert(claim.attempt), "{claim:?} was run twice");
         if let Some(previous) = previous.filter(|previous| !story.parked.contains(previous)) {
             ensure!(
@@ -96,12 +123,24 @@ impl Model {
 
     pub fn observe(&mut self, table: Vec<(String, Stored)>) -> Result<()> {
         let table: BTreeMap<String, Stored> = table.into_iter().collect();
+        let held = table.values().filter(|task| task.held).count() as u32;
+        ensure!(self.limit.is_none_or(|limit| held <= limit), "{held} claims are over the limit");
+        if self.limit == Some(held) {
+            self.count("states at the limit");
+        }
         for (id, before) in &self.table {
             let after = table.get(id);
             let story = &self.stories[id];
             match after {
                 None => ensure!(story.has_ttl, "task {id} was lost"),
-                Some(after) if after == before => {}
+                // Neither a step nor the passing of a deadline is a change that an owner is shown.
+                Some(after)
+                    if *before
+                        == Stored {
+                            setbacks: before.setbacks,
+                            held: before.held,
+                            ..after.clone()
+                        } => {}
                 Some(after) => self
                     .check_change(story, before, after)
                     .with_context(|| format!("task {id} went from {before:?} to {after:?}"))?,
@@ -114,7 +153,7 @@ impl Model {
     fn check_change(&self, story: &Story, before: &Stored, after: &Stored) -> Result<()> {
         ensure!(!before.is_terminal(), "a terminal state changed");
         ensure!(after.version == before.version + 1, "the version did not rise by one");
-        ensure!(after.attempt >= before.attempt && after.reruns < 3, "the attempts are wrong");
+        ensure!(after.attempt >= before.attempt && after.setbacks < 3, "the attempts are wrong");
         for (earlier, later) in before.answers.iter().zip(&after.answers) {
             ensure!(earlier.is_empty() || earlier == later, "the first answer did not win");
             ensure!(!later.contains(STRANGER), "a stranger answered");
@@ -136,9 +175,11 @@ impl Model {
             "failed" if outcome.contains("never started") => {
                 ensure!(story.started.is_empty(), "it had started")
             }
-            "failed" => ensure!(self.nodes_were_lost, "it failed though its node lives"),
+            "failed" => {
+                ensure!(self.nodes_were_lost || story.crashed, "it failed though its node lives")
+            }
             _ => ensure!(
-                after.reruns == before.reruns || self.nodes_were_lost,
+                after.reruns == before.reruns || self.nodes_were_lost || story.crashed,
                 "it was taken from a live node"
             ),
         }
@@ -179,6 +220,17 @@ impl Model {
                 answers.iter().map(|it| &it.response).eq(&stored.answers)
             }
             (Operation::Complete((_, result)), _) => stored.outcome.as_ref() == Some(result),
+            (Operation::Defer(defer), _) => stored.attempt > defer.claim.attempt,
+            (Operation::SaveStep(step), _) => {
+                let story = self.stories.get_mut(task).context("no story")?;
+                match step.result.clone() {
+                    Some(result) => {
+                        _ = story.steps_finished.entry(step.name.clone()).or_insert(result)
+                    }
+                    None => _ = story.steps_begun.insert(step.name.clone()),
+                }
+                true
+            }
             (Operation::Cancel(_), _) => stored.is_terminal(),
             (Operation::Park(park), _) => stored.attempt > park.claim.attempt,
             _ => true,

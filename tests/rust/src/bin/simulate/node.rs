@@ -65,6 +65,10 @@ pub struct Node {
     pub running: Vec<Claim>,
     pub tick_at: Option<u64>,
     pub paused_until: u64,
+    /// Whether it has been told to stop taking tasks, and whether it has. It then closes once it
+    /// holds none.
+    pub draining: bool,
+    pub has_stopped: bool,
     pub closing: bool,
     pub alive: bool,
 }
@@ -92,6 +96,8 @@ impl Node {
             running: Vec::new(),
             tick_at: None,
             paused_until: 0,
+            draining: false,
+            has_stopped: false,
             closing: false,
             alive: true,
         }
@@ -104,6 +110,10 @@ impl Node {
         self.last_call += 1;
         self.unanswered.insert(self.last_call, Pending { operation: operation.clone(), version });
         Call { id: self.last_call, operation, replay: false }
+    }
+
+    pub fn is_creating(&self) -> bool {
+        self.unanswered.values().any(|call| matches!(call.operation, Operation::Create(_)))
     }
 
     /// Replaces the instance, and gives the calls to submit to the new one.

@@ -6,22 +6,25 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::actors;
+use crate::actors::{self, Script};
 use crate::bindings::calls::{Operation, Output, Owned, Signal, Step};
 use crate::bindings::postgres::Statement;
+use crate::bindings::settings::Config;
 use crate::bindings::sql::{DatabaseError, Value};
-use crate::bindings::types::Claim;
+use crate::bindings::types::{Claim, TaskStep};
 use crate::database::{Database, Sabotage};
 use crate::model::{Model, OWNER, Totals};
 use crate::node::Node;
 
 const STORM_MS: u64 = 60_000;
 const CALM_MS: u64 = 45_000;
+/// Under a limit, the queue that the storm has left takes longer to work off.
+const LIMITED_CALM_MS: u64 = 240_000;
 
 /// A node and the generation of its instance.
-type Address = (usize, u32);
+pub type Address = (usize, u32);
 
-enum Event {
+pub enum Event {
     Execute(Option<Address>, Statement),
     Rows(Address, u64, Result<Vec<Vec<Value>>, DatabaseError>),
     Notification(usize, String),
@@ -32,27 +35,30 @@ enum Event {
     Fault,
 }
 
-struct World<'a> {
-    database: &'a mut Database,
-    random: fastrand::Rng,
-    now: Rc<Cell<u64>>,
+pub struct World<'a> {
+    pub database: &'a mut Database,
+    config: Config,
+    pub random: fastrand::Rng,
+    pub now: Rc<Cell<u64>>,
     events: BTreeMap<(u64, u64), Event>,
     serial: u64,
-    nodes: Vec<Node>,
-    /// For each claim: whether it began from a continuation, and the writes made.
-    workers: BTreeMap<(String, u32), (bool, u32)>,
-    model: Model,
-    outage_until: u64,
+    pub nodes: Vec<Node>,
+    workers: BTreeMap<(String, u32), Script>,
+    pub model: Model,
+    pub outage_until: u64,
     /// Percentages, which differ by seed.
-    lost_statements: u8,
-    lost_notifications: u8,
+    pub lost_statements: u8,
+    pub lost_notifications: u8,
     loses_nodes: bool,
 }
 
 pub async fn simulate(database: &mut Database, seed: u64) -> Result<Totals> {
     database.reset().await?;
     let mut random = fastrand::Rng::with_seed(seed);
+    let limit = (random.u8(..3) == 0).then_some(4);
+    let concurrency = limit.filter(|_| database.sabotage != Some(Sabotage::Limit));
     let mut world = World {
+        config: Config { concurrency, ..database.config() },
         database,
         lost_statements: [0, 3, 10][random.usize(..3)],
         lost_notifications: [0, 30, 100][random.usize(..3)],
@@ -63,15 +69,13 @@ pub async fn simulate(database: &mut Database, seed: u64) -> Result<Totals> {
         serial: 0,
         nodes: Vec::new(),
         workers: BTreeMap::new(),
-        model: Model::default(),
+        model: Model { limit, ..Model::default() },
         outage_until: 0,
     };
     (0..3).for_each(|_| world.add_node());
     world.after(0, Event::Clients);
     world.after(2000, Event::Fault);
-    while let Some(((at, _), event)) =
-        world.events.pop_first().filter(|it| it.0.0 < STORM_MS + CALM_MS)
-    {
+    while let Some(((at, _), event)) = world.events.pop_first().filter(|it| it.0.0 < world.end()) {
         world.now.set(at);
         world.handle(event).await.with_context(|| format!("at {at} ms"))?;
     }
@@ -80,20 +84,24 @@ pub async fn simulate(database: &mut Database, seed: u64) -> Result<Totals> {
 }
 
 impl World<'_> {
-    fn after(&mut self, delay: u64, event: Event) {
+    pub fn after(&mut self, delay: u64, event: Event) {
         self.serial += 1;
         self.events.insert((self.now.get() + delay, self.serial), event);
     }
 
-    fn is_storm(&self) -> bool {
+    fn end(&self) -> u64 {
+        STORM_MS + if self.model.limit.is_some() { LIMITED_CALM_MS } else { CALM_MS }
+    }
+
+    pub fn is_storm(&self) -> bool {
         self.now.get() < STORM_MS
     }
 
-    fn chance(&mut self, percent: u8) -> bool {
+    pub fn chance(&mut self, percent: u8) -> bool {
         self.random.u8(..100) < percent
     }
 
-    fn latency(&mut self) -> u64 {
+    pub fn latency(&mut self) -> u64 {
         if self.is_storm() && self.chance(4) {
             self.random.u64(..400)
         } else {
@@ -102,12 +110,16 @@ impl World<'_> {
     }
 
     fn add_node(&mut self) {
-        self.nodes.push(Node::new(&self.now, &mut self.random, &self.database.config()));
+        self.nodes.push(Node::new(&self.now, &mut self.random, &self.config));
         self.after(0, Event::Submit(self.nodes.len() - 1, vec![Operation::Accept(true)]));
     }
 
     fn some_node(&mut self) -> usize {
-        let open = self.nodes.iter().enumerate().filter(|(_, node)| node.alive && !node.closing);
+        let open = self
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| node.alive && !node.closing && !node.draining);
         let open: Vec<usize> = open.map(|(place, _)| place).collect();
         open[self.random.usize(..open.len())]
     }
@@ -177,9 +189,13 @@ impl World<'_> {
             let call = self.nodes[place].unanswered.remove(&reply.id).context("a second reply")?;
             self.model.replied(&call, &reply.outcome)?;
             match (&call.operation, reply.outcome) {
-                (_, Ok(Output::Created(created))) => {
-                    self.start(place, created.claim.context("no claim")?, false)?
-                }
+                (_, Ok(Output::Created(created))) => match created.claim {
+                    Some(claim) => self.start(place, claim, false, &[])?,
+                    None if created.queued => self.model.count("queued tasks"),
+                    None => anyhow::bail!("a new task is neither held nor queued"),
+                },
+                (Operation::SaveStep(step), Ok(_)) => self.work(place, &step.claim),
+                (Operation::Accept(false), _) => self.nodes[place].has_stopped = true,
                 (Operation::Close, _) => self.nodes[place].alive = false,
                 (Operation::SetMessage((claim, _)) | Operation::Ask((claim, _)), _) => {
                     self.work(place, claim)
@@ -191,7 +207,8 @@ impl World<'_> {
             match signal {
                 Signal::Run(detail) => {
                     let claim = Claim { task: detail.task.id, attempt: detail.attempt };
-                    self.start(place, claim, detail.continuation.is_some())?;
+                    self.start(place, claim, detail.continuation.is_some(), &detail.steps)?;
+                    ensure!(!self.nodes[place].has_stopped, "a draining node was given a task");
                 }
                 Signal::Stop((claim, _)) => {
                     let running = &mut self.nodes[place].running;
@@ -205,13 +222,27 @@ impl World<'_> {
                 _ => {}
             }
         }
+        let node = &mut self.nodes[place];
+        if node.has_stopped && !node.closing && node.running.is_empty() && !node.is_creating() {
+            node.closing = true;
+            self.after(0, Event::Submit(place, vec![Operation::Close]));
+        }
         Ok(())
     }
 
-    fn start(&mut self, place: usize, claim: Claim, resumed: bool) -> Result<()> {
-        self.model.started(&claim)?;
+    fn start(
+        &mut self,
+        place: usize,
+        claim: Claim,
+        resumed: bool,
+        steps: &[TaskStep],
+    ) -> Result<()> {
+        self.model.started(&claim, steps)?;
         self.model.count("workers");
-        self.workers.insert((claim.task.clone(), claim.attempt), (resumed, 0));
+        self.workers.insert(
+            (claim.task.clone(), claim.attempt),
+            Script { resumed, steps_done: steps.len() as u32, writes: 0 },
+        );
         self.work(place, &claim);
         self.nodes[place].running.push(claim);
         Ok(())
@@ -219,72 +250,14 @@ impl World<'_> {
 
     /// Workers here are deaf to `stop`, so that their late writes meet the fence.
     fn work(&mut self, place: usize, claim: &Claim) {
-        let Some((resumed, step)) = self.workers.get_mut(&(claim.task.clone(), claim.attempt))
-        else {
+        let Some(script) = self.workers.get_mut(&(claim.task.clone(), claim.attempt)) else {
             return;
         };
-        let operation = actors::work(&self.model.stories[&claim.task].tool, claim, *resumed, *step);
-        *step += 1;
+        let operation = actors::work(&self.model.stories[&claim.task].tool, claim, *script);
+        script.writes += 1;
         let longest = if self.chance(30) { 4000 } else { 20 };
         let delay = self.random.u64(..longest);
         self.after(delay, Event::Submit(place, operation.into_iter().collect()));
-    }
-
-    async fn execute(&mut self, sender: Option<Address>, statement: Statement) -> Result<()> {
-        let lost = self.is_storm() && self.chance(self.lost_statements);
-        let removed =
-            self.database.sabotage == Some(Sabotage::Reconcile) && statement.name == "survey";
-        let down = self.now.get() < self.outage_until || removed;
-        let (id, mut rows) = (statement.id, None);
-        match self.random.u8(..3) {
-            _ if down => {}
-            0 if lost => {}
-            1 if lost => {
-                self.model.count("statements run after their sender gave up");
-                let delay = self.random.u64(..3000);
-                self.after(delay, Event::Execute(None, statement));
-            }
-            _ => rows = self.run(statement).await?,
-        }
-        let Some(sender) = sender else { return Ok(()) };
-        if lost && rows.take().is_some() {
-            self.model.count("replies lost after a commit");
-        }
-        let rows = rows.ok_or(DatabaseError { sqlstate: None, message: "connection lost".into() });
-        if self.chance(3) {
-            self.after(500, Event::Rows(sender, id, rows.clone()));
-        }
-        let delay = self.latency();
-        self.after(delay, Event::Rows(sender, id, rows));
-        Ok(())
-    }
-
-    async fn run(&mut self, statement: Statement) -> Result<Option<Vec<Vec<Value>>>> {
-        if let ("notify", [_, Value::Texts(payloads)]) =
-            (statement.name.as_str(), &statement.params[..])
-        {
-            for (payload, place) in payloads
-                .iter()
-                .flat_map(|it| (0..self.nodes.len()).map(move |at| (it, at)))
-                .collect::<Vec<_>>()
-            {
-                let copies = if self.chance(self.lost_notifications) {
-                    0
-                } else {
-                    1 + usize::from(self.chance(10))
-                };
-                for _ in 0..copies {
-                    let delay = self.latency();
-                    self.after(delay, Event::Notification(place, payload.clone()));
-                }
-            }
-            return Ok(Some(Vec::new()));
-        }
-        let rows = self.database.run(&statement, self.now.get()).await?;
-        if !["read", "origin", "survey", "beat", "abandoned"].contains(&statement.name.as_str()) {
-            self.model.observe(self.database.snapshot().await?).context(statement.name)?;
-        }
-        Ok(rows)
     }
 
     fn clients(&mut self) {
@@ -293,7 +266,8 @@ impl World<'_> {
         let unfinished: Vec<(&String, u64)> =
             unfinished.map(|(id, task)| (id, task.version)).collect();
         if self.is_storm() {
-            operations.extend((0..self.random.u8(..3)).map(|_| actors::create(&mut self.random)));
+            let (count, limited) = (self.random.u8(..3), self.model.limit.is_some());
+            operations.extend((0..count).map(|_| actors::create(&mut self.random, limited)));
             for _ in 0..self.random.usize(..4).min(unfinished.len()) {
                 let (task, version) = unfinished[self.random.usize(..unfinished.len())];
                 operations.extend(
@@ -301,7 +275,7 @@ impl World<'_> {
                         .map(|_| actors::client(&mut self.random, task, version)),
                 );
             }
-        } else if self.now.get() < STORM_MS + CALM_MS / 2 {
+        } else if self.now.get() < self.end() - CALM_MS / 2 {
             for (task, _) in unfinished {
                 let owned = Owned { owner: OWNER.into(), task: task.clone() };
                 let hangs = self.model.stories[task].tool == "hang";
@@ -324,25 +298,32 @@ impl World<'_> {
         if now + delay < STORM_MS {
             self.after(delay, Event::Fault);
         }
-        let kind = self.random.u8(..if self.loses_nodes { 6 } else { 2 });
-        self.model.nodes_were_lost |= kind >= 2;
-        self.model
-            .count(["outages", "traps", "kills", "closes", "pauses", "pauses"][kind as usize]);
+        let kind = self.random.u8(..if self.loses_nodes { 7 } else { 3 });
+        // A node that drains is not lost: it must cost no task anything.
+        self.model.nodes_were_lost |= kind >= 3;
+        self.model.count(
+            ["outages", "traps", "drains", "kills", "closes", "pauses", "pauses"][kind as usize],
+        );
         let (node, until) =
             (&mut self.nodes[place], (now + self.random.u64(1000..25_000)).min(STORM_MS));
         match kind {
             0 => self.outage_until = until,
             1 if node.paused_until <= now => {
-                let calls = node.trap(&self.database.config());
+                let calls = node.trap(&self.config);
                 let step = node.instance.submit(calls);
                 self.follow(place, step)?;
             }
             1 => {}
             2 => {
-                node.alive = false;
+                node.draining = true;
+                self.after(0, Event::Submit(place, vec![Operation::Accept(false)]));
                 self.add_node();
             }
             3 => {
+                node.alive = false;
+                self.add_node();
+            }
+            4 => {
                 node.closing = true;
                 self.after(0, Event::Submit(place, vec![Operation::Close]));
                 self.add_node();
