@@ -1,6 +1,6 @@
 // Makes instances of the component.
 import { randomFillSync } from "node:crypto";
-import { readFileSync } from "node:fs";
+import compilers from "#modules";
 import { instantiate, type ImportObject } from "../generated/toolkit.js";
 import type { Statement, Toolkit } from "./bindings.js";
 import { thrownByExport } from "./errors.js";
@@ -14,8 +14,7 @@ export interface Postgres {
 const modules = new Map<string, WebAssembly.Module>();
 
 function compiled(name: string): WebAssembly.Module {
-  const module =
-    modules.get(name) ?? new WebAssembly.Module(readFileSync(new URL(`../generated/${name}`, import.meta.url)));
+  const module = modules.get(name) ?? (compilers[name] as () => WebAssembly.Module)();
   modules.set(name, module);
   return module;
 }

@@ -1,4 +1,3 @@
-import type { PGliteInterface } from "@electric-sql/pglite";
 import type { Pool } from "pg";
 import type * as wit from "./bindings.js";
 import { StoreError } from "./errors.js";
@@ -17,10 +16,16 @@ export type Config = {
         : wit.Config[Name];
 };
 
+/** A PGlite, described here so that a program which uses none needs neither that package nor its types. */
+export interface Pglite {
+  query(sql: string, params?: never[], options?: never): Promise<unknown>;
+  listen(channel: string, callback: (payload: string) => void): Promise<unknown>;
+}
+
 /** Where a node keeps its tasks, and how it behaves. */
 export interface Options extends Config {
   /** Your `pg` pool or PGlite, which `close` leaves open. By default, a PGlite in `dataDir`. */
-  database?: Pool | PGliteInterface;
+  database?: Pool | Pglite;
   /** The folder of the default database, which one process can use at a time. `.mcp-durable`. */
   dataDir?: string;
   /**

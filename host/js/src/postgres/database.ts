@@ -30,10 +30,9 @@ export async function openDatabase(
   if (database !== undefined && typeof database?.listen !== "function") {
     invalid("database", "a pg.Pool, such as new pg.Pool({ connectionString }), or a PGlite");
   }
-  // PGlite is large, so it is loaded only when it is used.
   const { EmbeddedDatabase } = await import("./embedded.js");
   return database
-    ? new EmbeddedDatabase(database, !!listen)
+    ? new EmbeddedDatabase(database as never, !!listen)
     : EmbeddedDatabase.open(dataDir ?? ".mcp-durable", !!listen);
 }
 

@@ -1,7 +1,8 @@
 // Runs the component's statements on PGlite, inside this process.
-import { mkdir, open, writeFile, type FileHandle } from "node:fs/promises";
+import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { PGliteInterface, QueryOptions } from "@electric-sql/pglite";
+import { tryLock } from "#lock";
 import type { Statement, Value } from "../bindings.js";
 import { StoreError } from "../errors.js";
 import type { Database, Listener, Rows } from "./database.js";
@@ -24,14 +25,11 @@ export class EmbeddedDatabase implements Database {
   /** Opens a persistent database that only this user can read. Two writers would corrupt it. */
   static async open(directory: string, listens: boolean): Promise<EmbeddedDatabase> {
     const data = join(directory, "pglite");
-    let lock: FileHandle | undefined;
+    let lock: Awaited<ReturnType<typeof tryLock>>;
     try {
       await mkdir(data, { recursive: true, mode: 0o700 });
-      // The kernel's lock ends with a killed process, and stays with a suspended one.
-      // The add-on is pinned, because its release 1.6.0 crashes Node 20.
-      const { tryLock } = await import("fs-native-extensions");
-      const { fd } = (lock = await open(`${data}.lock`, "a"));
-      if (!tryLock(fd)) {
+      lock = await tryLock(`${data}.lock`);
+      if (!lock) {
         throw new Error("another store has it open. Give each its own dataDir, or share a Postgres server");
       }
       const pglite = await durablePglite(data);
