@@ -79,6 +79,10 @@ chaos *options:
 rolling: build
     ROLLING_TOOL_MS=120000 scripts/with-postgres node --test --test-name-pattern='rolling restart' tests/gateway/draining.test.js
 
+# Kill nodes at random points under tools of ten steps, on each adapter
+kill-steps kills="1000": build
+    KILLS="$1" scripts/with-postgres node --test --test-reporter=spec tests/adapters/kills.test.js
+
 # Check many seeded histories against the promises
 simulate *options:
     scripts/with-postgres tests/simulation/run "$@"

@@ -26,11 +26,15 @@ for (const [path, bytes] of Object.entries(files)) {
 const cores = Object.keys(files).filter((path) => path.endsWith(".wasm"));
 const table = (value) =>
   `export default {\n${cores.map((path, index) => `  "${basename(path)}": () => ${value(path, index)},\n`).join("")}};\n`;
-const compile = (path) => `new WebAssembly.Module(Buffer.from("${Buffer.from(files[path]).toString("base64")}", "base64"))`;
+const compile = (path) =>
+  `new WebAssembly.Module(Buffer.from("${Buffer.from(files[path]).toString("base64")}", "base64"))`;
 const imports = cores.map((path, index) => `import core${index} from "./${basename(path)}";\n`).join("");
 writeFileSync("generated/modules.js", `import { Buffer } from "node:buffer";\n${table(compile)}`);
 writeFileSync("generated/modules.workerd.js", imports + table((_, index) => `core${index}`));
-writeFileSync("generated/modules.d.ts", "declare const modules: Record<string, () => WebAssembly.Module>;\nexport default modules;\n");
+writeFileSync(
+  "generated/modules.d.ts",
+  "declare const modules: Record<string, () => WebAssembly.Module>;\nexport default modules;\n",
+);
 
 cpSync(component, "generated/toolkit.wasm");
 cpSync("../../wit", "generated/wit", { recursive: true });

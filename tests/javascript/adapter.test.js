@@ -113,7 +113,7 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
     assert.equal(await aborted, "cancelled");
   });
 
-  test("closing reruns a repeatable tool elsewhere with its answers, and fails any other", async (t) => {
+  test("closing reruns a read-only tool elsewhere with its answers, and fails any other", async (t) => {
     const body =
       (finishes) =>
       async ({ when }, { ask, signal, setMessage }) => {
@@ -123,7 +123,7 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
       };
     const inputSchema = z.object({ when: z.string().transform((text) => new Date(text)) });
     const tools = (finishes) => [
-      tool("again", { inputSchema, annotations: { idempotentHint: true } }, body(finishes)),
+      tool("again", { inputSchema, annotations: { readOnlyHint: true } }, body(finishes)),
       tool("once", { inputSchema }, body(finishes)),
     ];
     const database = testSchema(t);

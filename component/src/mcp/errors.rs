@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind};
 
 pub const METHOD_NOT_FOUND: i32 = -32601;
 pub const INVALID_PARAMS: i32 = -32602;
-const INTERNAL: i32 = -32603;
+pub const INTERNAL: i32 = -32603;
 const MISSING_CAPABILITY: i32 = -32021;
 
 /// A store's error as a client may see it.

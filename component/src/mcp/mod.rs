@@ -6,13 +6,15 @@ mod questions;
 mod rounds;
 mod safety;
 mod upgrade;
+mod waits;
 
 pub use self::answers::check_answer;
 pub use self::errors::{store_error, tasks_required};
 pub use self::questions::check_question;
 pub use self::rounds::{ask, end_round, recover, resume};
-pub use self::safety::safety_of;
+pub use self::safety::{can_hand_over, safety_of};
 pub use self::upgrade::{upgrade_call, upgrade_continuation};
+pub use self::waits::plan_wait;
 use crate::bindings::mcp::StateTerms;
 
 /// A `requestState` may stand for an approval, so a client can neither read it nor replay it.

@@ -23,6 +23,11 @@ pub fn keeps_answers(safety: Safety) -> bool {
     matches!(safety, Safety::ReadOnly | Safety::Resumable)
 }
 
+/// Whether a closing node may stop the tool. The next node may be a long time coming.
+pub fn can_hand_over(safety: Safety) -> bool {
+    check_rerun(safety, u64::MAX).is_ok()
+}
+
 /// Refuses to repeat work that was lost this long ago, unless that is safe.
 pub fn check_rerun(safety: Safety, lost_ms: u64) -> Result<(), CannotRun> {
     let cause = match safety {

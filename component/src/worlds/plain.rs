@@ -60,6 +60,14 @@ impl mcp::Guest for World {
         crate::mcp::safety_of(read_only, idempotent, setting)
     }
 
+    fn can_hand_over(safety: mcp::Safety) -> bool {
+        crate::mcp::can_hand_over(safety)
+    }
+
+    fn plan_wait(wait: mcp::Wait, deadline: mcp::Deadline) -> Result<Option<u64>, mcp::RpcError> {
+        crate::mcp::plan_wait(wait, deadline)
+    }
+
     fn upgrade_call(tool: String, call: String) -> Result<String, mcp::CannotRun> {
         crate::mcp::upgrade_call(&tool, &call)
     }

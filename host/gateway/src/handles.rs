@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::probe::Probe;
 use crate::wire::{Json, RpcError};
-use mcp_durable::handles::{HandleError, Terms};
+use mcp_durable::handles::{HandleError, Redemption, Terms};
 use mcp_durable::{Store, mcp};
 
 /// Gateways that share a table share its keys, so each one puts its realm in every purpose.
@@ -70,18 +70,19 @@ impl Handles {
         kind: &str,
         state: &str,
         owner: &str,
-    ) -> Result<T, RpcError> {
+    ) -> Result<(T, Redemption), RpcError> {
         let open = async |gateway: &str| {
             mcp::open_state(self.store.handles(), &purpose(kind, gateway), owner, state).await
         };
-        let payload = match open(&self.realm).await {
+        let (payload, redemption) = match open(&self.realm).await {
             Err(refusal) if i64::from(refusal.code) == RpcError::INVALID_PARAMS => {
                 open(&self.former_service).await.or(Err(refusal))?
             }
-            payload => payload?,
+            opened => opened?,
         };
-        Ok(serde_json::from_slice(&payload)
-            .map_err(|error| mcp::handle_error("requestState", error.into()))?)
+        let payload = serde_json::from_slice(&payload)
+            .map_err(|error| mcp::handle_error("requestState", error.into()))?;
+        Ok((payload, redemption))
     }
 }
 

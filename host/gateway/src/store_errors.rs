@@ -6,17 +6,7 @@ use crate::wire::{Json, RpcError};
 use mcp_durable::handles::HandleError;
 use mcp_durable::mcp;
 
-/// Repeats an operation of the store for as long as the database is away.
-pub async fn persist<T, F: Future<Output = mcp_durable::Result<T>>>(
-    mut operation: impl FnMut() -> F,
-) -> mcp_durable::Result<T> {
-    loop {
-        match operation().await {
-            Err(error) if error.is_retryable() => tokio::time::sleep(RETRY).await,
-            outcome => return outcome,
-        }
-    }
-}
+pub use mcp_durable::mcp::persist;
 
 /// The pause before the store is tried again.
 pub const RETRY: Duration = Duration::from_millis(250);

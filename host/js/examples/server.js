@@ -94,7 +94,6 @@ http.listen(PORT, "127.0.0.1", () => console.log(`serving http://127.0.0.1:${htt
 
 for (const signal of ["SIGINT", "SIGTERM"]) {
   process.once(signal, async () => {
-    http.close();
     await tasks.close();
     process.exit();
   });

@@ -1,6 +1,7 @@
 import type * as wit from "../generated/interfaces/mcp-durable-toolkit-handle-types.js";
 import type { Toolkit } from "./bindings.js";
 import type { Driver } from "./driver.js";
+import type { StoreError } from "./errors.js";
 import { flag, optional, text, u64 } from "./lower.js";
 
 /** What a handle is good for. */
@@ -32,6 +33,10 @@ export interface KeyInfo {
 /** Why there is no handle, or no payload. `wit/handles.wit` describes each. */
 export type Refusal = Exclude<wit.Refusal["tag"], "needs-keys">;
 
+const [RESTORE_PAUSE_MS, RESTORE_RETRIES] = [500, 600];
+/** Every request that fails in an outage could leave a handle to restore, so their number is bounded. */
+const MOST_RESTORING = 256;
+
 const MESSAGES = {
   malformed: "the text is not a handle",
   "not-authentic": "the handle was edited, or was not minted with these keys",
@@ -57,6 +62,7 @@ export class HandleError extends Error {
 /** Mints and reads handles. */
 export class Handles {
   readonly #driver: Driver;
+  #restoring = 0;
 
   /** @internal */
   constructor(driver: Driver) {
@@ -79,6 +85,11 @@ export class Handles {
 
   /** Checks a handle, and returns its payload. This uses up a single-use one. */
   async read(handle: string, options: ReadOptions): Promise<Buffer> {
+    return (await this.redeem(handle, options)).payload;
+  }
+
+  /** Like `read`. `restore` makes a single-use handle good again, for when its request did nothing. */
+  async redeem(handle: string, options: ReadOptions): Promise<{ payload: Buffer; restore(): Promise<void> }> {
     if (typeof handle !== "string") throw new HandleError({ tag: "malformed" });
     const purpose = text(options.purpose, "purpose");
     const owner = optional(text, options.owner, "owner");
@@ -86,9 +97,11 @@ export class Handles {
     const { payload, ticket } = await this.#withKeys(({ handles }, keys) =>
       handles.read(handle, purpose, owner, now, keys),
     );
-    if (ticket && !(await this.#driver.call<boolean>({ tag: "redeem", val: ticket })))
-      throw new HandleError({ tag: "used" });
-    return Buffer.from(payload.buffer, payload.byteOffset, payload.byteLength);
+    if (ticket && !(await this.#use(ticket))) throw new HandleError({ tag: "used" });
+    return {
+      payload: Buffer.from(payload.buffer, payload.byteOffset, payload.byteLength),
+      restore: async () => ticket && this.#restore(ticket, RESTORE_RETRIES),
+    };
   }
 
   /** The keys in the database. */
@@ -99,6 +112,26 @@ export class Handles {
   /** Makes a new current key. Older ones are kept until their handles have expired. */
   rotateKeys(): Promise<KeyInfo[]> {
     return this.#keys("rotate-keys");
+  }
+
+  async #use(ticket: wit.Ticket): Promise<boolean> {
+    try {
+      return await this.#driver.call<boolean>({ tag: "redeem", val: ticket });
+    } catch (error) {
+      // The write may have happened, and yet the caller gets no payload.
+      if ((error as StoreError).kind === "unavailable") void this.#restore(ticket, RESTORE_RETRIES);
+      throw error;
+    }
+  }
+
+  /** Never rejects. While the database is away it goes on in the background. */
+  async #restore(ticket: wit.Ticket, retries: number): Promise<void> {
+    this.#restoring++;
+    await this.#driver.call({ tag: "restore", val: ticket }).catch(({ retryable }: StoreError) => {
+      if (retryable && retries > 0 && this.#restoring <= MOST_RESTORING)
+        setTimeout(() => this.#restore(ticket, retries - 1), RESTORE_PAUSE_MS).unref();
+    });
+    this.#restoring--;
   }
 
   async #keys(tag: "list-keys" | "rotate-keys"): Promise<KeyInfo[]> {

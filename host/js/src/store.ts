@@ -6,7 +6,7 @@ import type { Holding } from "./ledger.js";
 import * as lift from "./lift.js";
 import * as lower from "./lower.js";
 import { Operator } from "./operator.js";
-import { lowerConfig, type Options } from "./options.js";
+import { lowerConfig, type Config, type Options } from "./options.js";
 import { openDatabase, type Database } from "./postgres/database.js";
 import { Runs } from "./runs.js";
 import type { Abortable, Answer, Claim, Ended, NewTask, Page, Paging, Task } from "./types.js";
@@ -27,6 +27,8 @@ export class Store {
   readonly handles: Handles;
   /** Operations across all owners. Never expose it to clients. */
   readonly operator: Operator;
+  /** The service, if the options named one. */
+  readonly service: string | undefined;
   readonly #driver: Driver;
   readonly #database: Database;
   #closing?: Promise<void>;
@@ -34,9 +36,12 @@ export class Store {
   private constructor(
     driver: Driver,
     database: Database,
-    /** The service, if the options named one. */
-    readonly service: string | undefined,
+    /** @internal */
+    readonly config: Config,
+    /** @internal */
+    readonly warn: (message: string) => void,
   ) {
+    this.service = config.service;
     this.#driver = driver;
     this.#database = database;
     this.handles = new Handles(driver);
@@ -69,7 +74,7 @@ export class Store {
     try {
       driver = new Driver({ ...setup, database });
       await driver.call({ tag: "ready" });
-      return new Store(driver, database, config.service);
+      return new Store(driver, database, config, setup.warn);
     } catch (error) {
       driver?.end();
       await database.close();

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use mcp_durable::handles::{Handles, Payload, Terms};
-use mcp_durable::rmcp::{Durable, Outcome, TaskContext, TaskTool};
+use mcp_durable::rmcp::{Durable, TaskContext, TaskTool};
 use mcp_durable::{Builder, cache};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{
@@ -28,12 +28,17 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let durable = Durable::builder(store, move |_request| Ok(owner.clone()))
         .tool(TaskTool::new("stocktake", "Counts the shelves", stocktake).repeatable())
         .tool(TaskTool::new("order", "Orders an item, once confirmed", order))
-        .tool(TaskTool::new("refund", "Refunds an item, once approved", refund).required())
+        .tool(
+            TaskTool::new("refund", "Refunds an item, once approved", refund)
+                .resumable()
+                .required(),
+        )
         .cache("tools/list", cache::preset("tools/list").ok_or("no preset")?)
         .start()
         .await?;
     durable.wrap(shop).serve(rmcp::transport::stdio()).await?.waiting().await?;
-    Ok(durable.store().close().await?)
+    // The only client has gone. Tools get a second to finish; the repeatable ones then go on elsewhere.
+    Ok(durable.close(Some(Duration::from_secs(1))).await?)
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -65,15 +70,17 @@ async fn order(item: Item, task: TaskContext) -> Result<CallToolResult, ErrorDat
     }
 }
 
-/// Approval may take days, so this one parks, and goes on wherever a node is alive by then.
-async fn refund(item: Item, task: TaskContext) -> Result<Outcome, ErrorData> {
-    let Some(cents) = task.continuation::<usize>()? else {
-        let cents = item.name.len() * 100;
-        let question = confirm(format!("Refund {cents} cents?"));
-        return task.park([("approve".into(), question)].into(), &cents);
-    };
-    let approved = task.answer::<ElicitResult>("approve")?.action == ElicitationAction::Accept;
-    Ok(text(format!("refunded {} cents", if approved { cents } else { 0 })).into())
+/// Approval may take days. The tool is resumable, so it waits with no node, and is then replayed
+/// wherever one is alive.
+async fn refund(item: Item, task: TaskContext) -> Result<CallToolResult, ErrorData> {
+    let cents = task.step("price", || async { Ok(item.name.len() * 100) }).await?;
+    let answer: ElicitResult =
+        task.ask("approve", confirm(format!("Refund {cents} cents?"))).await?;
+    if answer.action != ElicitationAction::Accept {
+        return Ok(text("refunded nothing".into()));
+    }
+    let receipt = task.step_once("pay", || async { Ok(format!("refunded {cents} cents")) }).await?;
+    Ok(text(receipt))
 }
 
 fn confirm(message: String) -> InputRequest {

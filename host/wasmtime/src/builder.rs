@@ -129,6 +129,7 @@ impl Builder {
         let instance = tokio::task::spawn_blocking(move || Instance::new(bounds))
             .await
             .map_err(|error| Error::new(ErrorKind::Internal, error.to_string()))??;
+        let passive = self.config.passive == Some(true);
         let link = driver::start(
             instance,
             bounds,
@@ -137,7 +138,7 @@ impl Builder {
             self.listen,
             self.observer,
         )?;
-        let store = Store::new(link.clone(), Handles::new(self.handles, Some(link))?);
+        let store = Store::new(link.clone(), Handles::new(self.handles, Some(link))?, passive);
         store.ready().await?;
         Ok(store)
     }

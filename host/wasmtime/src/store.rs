@@ -14,6 +14,7 @@ use crate::{Answer, Builder, Claim, NewTask, Operator, Page, Result, Runs, Task,
 pub struct Store {
     pub(crate) link: Link,
     handles: Handles,
+    passive: bool,
 }
 
 /// A task that has been stored.
@@ -28,8 +29,13 @@ pub struct Created {
 }
 
 impl Store {
-    pub(crate) fn new(link: Link, handles: Handles) -> Self {
-        Self { link, handles }
+    pub(crate) fn new(link: Link, handles: Handles, passive: bool) -> Self {
+        Self { link, handles, passive }
+    }
+
+    /// Whether it was opened with the option `passive`, and so can neither hold a task nor wait.
+    pub fn is_passive(&self) -> bool {
+        self.passive
     }
 
     /// Opens a node with default options. See [`Builder`] for others.

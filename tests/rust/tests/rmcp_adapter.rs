@@ -106,17 +106,17 @@ async fn a_question_asked_on_one_node_is_answered_on_another_by_its_owner_alone(
         let stranger = Node::start(schema, "eve").await;
         let id = a.task("order", json!({ "name": "tea" })).await;
         let asking = b.reaches(&id, "input_required").await;
-        assert_eq!(asking["inputRequests"]["confirm"]["params"]["message"], "Order tea?");
+        assert_eq!(asking["inputRequests"]["q1"]["params"]["message"], "Order tea?");
 
         assert_eq!(code(stranger.client.get_task(GetTaskParams::new(&id)).await), -32602);
-        assert_eq!(code(stranger.answer(&id, "confirm", "decline").await), -32602);
+        assert_eq!(code(stranger.answer(&id, "q1", "decline").await), -32602);
         assert_eq!(code(stranger.client.cancel_task(CancelTaskParams::new(&id)).await), -32602);
-        b.answer(&id, "confirm", "accept").await.unwrap();
+        b.answer(&id, "q1", "accept").await.unwrap();
         assert_eq!(text(&b.reaches(&id, "completed").await["result"]), "ordered tea");
 
         let id = a.task("order", json!({ "name": "tea" })).await;
         b.reaches(&id, "input_required").await;
-        b.answer(&id, "confirm", "decline").await.unwrap();
+        b.answer(&id, "q1", "decline").await.unwrap();
         assert_eq!(b.reaches(&id, "failed").await["error"]["code"], -32600);
 
         let id = a.task("stocktake", json!({ "shelves": 1000 })).await;
@@ -136,7 +136,7 @@ async fn a_parked_task_resumes_after_its_node_is_killed() {
         a.process.kill().await.unwrap();
 
         let b = Node::start(schema, "ada").await;
-        b.answer(&id, "approve", "accept").await.unwrap();
+        b.answer(&id, "q1", "accept").await.unwrap();
         assert_eq!(text(&b.reaches(&id, "completed").await["result"]), "refunded 300 cents");
     })
     .await;
@@ -147,7 +147,7 @@ async fn only_a_repeatable_tool_runs_again_when_its_node_leaves() {
     in_schema(async |schema| {
         let (mut a, b) = (Node::start(schema, "ada").await, Node::start(schema, "ada").await);
         let order = a.task("order", json!({ "name": "tea" })).await;
-        let stocktake = a.task("stocktake", json!({ "shelves": 15 })).await;
+        let stocktake = a.task("stocktake", json!({ "shelves": 30 })).await;
         a.client.cancel().await.unwrap();
         assert!(a.process.wait().await.unwrap().success());
 

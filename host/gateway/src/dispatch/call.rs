@@ -93,7 +93,16 @@ struct Calling<'a> {
 impl Calling<'_> {
     /// Serves a retry, which brings the `requestState` of an earlier round.
     async fn go_on(&mut self) -> Outcome {
-        match State::open(&self.calls.handles, self.request).await? {
+        let (state, redemption) = State::open(&self.calls.handles, self.request).await?;
+        let outcome = self.go_on_from(state).await;
+        if outcome.as_ref().is_err_and(RpcError::is_retryable) {
+            redemption.restore().await;
+        }
+        outcome
+    }
+
+    async fn go_on_from(&mut self, state: State) -> Outcome {
+        match state {
             State::Upstream(state) => {
                 self.request.call.params.set("requestState", state);
                 self.start().await

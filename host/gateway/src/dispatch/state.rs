@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::handles::Handles;
 use crate::request::Request;
 use crate::wire::{Json, RpcError, protocol};
+use mcp_durable::handles::Redemption;
 
 /// Each level of the arguments is read again, so below this many they count as written.
 const LEVELS: u32 = 8;
@@ -24,7 +25,10 @@ impl State {
         Ok(handles.seal_state(&kind(request), self, &request.owner).await?.as_str().into())
     }
 
-    pub async fn open(handles: &Handles, request: &Request) -> Result<Self, RpcError> {
+    pub async fn open(
+        handles: &Handles,
+        request: &Request,
+    ) -> Result<(Self, Redemption), RpcError> {
         let handle = request.required("requestState")?;
         handles.open_state(&kind(request), &handle, &request.owner).await
     }

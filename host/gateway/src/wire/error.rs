@@ -63,6 +63,10 @@ impl RpcError {
         self
     }
 
+    pub fn is_retryable(&self) -> bool {
+        self.0.object("data").is_some_and(|data| data.is_true("retryable"))
+    }
+
     pub fn code(&self) -> i64 {
         self.0.get("code").and_then(Json::decode).unwrap_or(Self::INTERNAL)
     }

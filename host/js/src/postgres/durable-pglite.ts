@@ -20,18 +20,20 @@ async function load(): Promise<[typeof import("@electric-sql/pglite"), typeof im
 
 export async function durablePglite(data: string): Promise<PGlite> {
   const [{ PGlite }, { NodeFS }] = await load();
-class FlushingFiles extends NodeFS {
-  override async init(...given: Parameters<InstanceType<typeof NodeFS>["init"]>): ReturnType<InstanceType<typeof NodeFS>["init"]> {
-    const made = await super.init(...given);
-    made.emscriptenOpts.preRun?.push((module) => {
-      (module as unknown as WithFiles).NODEFS.stream_ops.fsync = ({ nfd }) => {
-        fs.fsyncSync(nfd);
-        return 0;
-      };
-    });
-    return made;
+  class FlushingFiles extends NodeFS {
+    override async init(
+      ...given: Parameters<InstanceType<typeof NodeFS>["init"]>
+    ): ReturnType<InstanceType<typeof NodeFS>["init"]> {
+      const made = await super.init(...given);
+      made.emscriptenOpts.preRun?.push((module) => {
+        (module as unknown as WithFiles).NODEFS.stream_ops.fsync = ({ nfd }) => {
+          fs.fsyncSync(nfd);
+          return 0;
+        };
+      });
+      return made;
+    }
   }
-}
 
   const isNew = !fs.existsSync(join(data, "PG_VERSION"));
   // Emscripten's fdatasync does nothing at all.

@@ -3,7 +3,6 @@
 import type { tryLock as nodeLock } from "./lock.js";
 
 const SQLITE = "node:sqlite";
-const SQLITE_BUSY = 5;
 
 export const tryLock: typeof nodeLock = async (path) => {
   const { DatabaseSync } = await import(SQLITE);
@@ -11,9 +10,9 @@ export const tryLock: typeof nodeLock = async (path) => {
   try {
     database.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     return database;
-  } catch (error) {
+  } catch {
+    // Deno gives no code for the cause. The file has opened and is empty, so it can only be the lock.
     database.close();
-    if ((error as { errcode?: number }).errcode === SQLITE_BUSY) return undefined;
-    throw error;
+    return undefined;
   }
 };

@@ -1,2 +1,3 @@
 export { durableTasks, type DurableTasks, type DurableTasksOptions } from "./extension.js";
-export { tool, type Tool, type ToolConfig, type ToolContext, type ToolOutcome } from "./tool.js";
+export type { CloseOptions } from "./runner.js";
+export { tool, type StepOptions, type Tool, type ToolConfig, type ToolContext, type ToolOutcome } from "./tool.js";

@@ -1,67 +1,80 @@
-// Runs a tool inside its request, for a client that lacks the tasks extension.
-import { createHash } from "node:crypto";
+// Calls from a client that lacks the tasks extension, and so waits in its request.
 import {
   isInputRequiredResult,
   ProtocolError,
   ProtocolErrorCode,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { HandleError, type Handles } from "../handles.js";
+import type { Store } from "../store.js";
 import { extract } from "../trace.js";
-import { perform, type Tool, type ToolOutcome } from "./tool.js";
-import { tasksRequired } from "./wire.js";
+import type { Task } from "../types.js";
+import { persist } from "./persist.js";
+import { RequestStates } from "./request-state.js";
+import type { Invocation, Runner } from "./runner.js";
+import { sleepUntil } from "./steps.js";
+import { perform, type ToolContext, type ToolOutcome } from "./tool.js";
+import { tasksRequired, type Errors } from "./wire.js";
 
-/** How long the client has to answer an `inputRequired(...)`. */
-const STATE_LIFETIME_MS = 3_600_000;
+export class OrdinaryCalls {
+  readonly #states: RequestStates;
 
-export interface Invocation {
-  tool: Tool;
-  owner: string;
-  /** The arguments as sent, and as the tool's schema made them. */
-  sent: unknown;
-  args: unknown;
-  request: ServerContext;
-}
+  constructor(
+    private readonly store: Store,
+    private readonly runner: Runner,
+    private readonly errors: Errors,
+  ) {
+    this.#states = new RequestStates(store, errors);
+  }
 
-export async function runOrdinary(
-  handles: Handles,
-  { tool, owner, sent, args, request }: Invocation,
-): Promise<ToolOutcome> {
-  const { signal, inputResponses, _meta } = request.mcpReq;
-  // In a task the state never leaves the server, so here it is sealed to this owner and call.
-  const terms = () => ({ owner, purpose: `request-state ${digest([tool.name, sent ?? {}])}` });
-  const sealed = request.mcpReq.requestState<string>();
-  const requestState =
-    sealed === undefined ? undefined : String(await handles.read(sealed, terms()).catch(refuseState));
+  /** Runs one round of the tool. In a task its state never leaves the server, so here it is sealed. */
+  run(invocation: Invocation, { mcpReq }: ServerContext): Promise<ToolOutcome> {
+    return this.#states.use(invocation, mcpReq.requestState<string>(), async (requestState) => {
+      const isRetry = requestState !== undefined || invocation.call.inputResponses !== undefined;
+      // A retry is another call to the store, which would refuse it under the first one's key.
+      const idempotencyKey = isRetry ? undefined : invocation.idempotencyKey;
+      const round = { ...invocation, idempotencyKey, call: { ...invocation.call, requestState } };
+      const { concurrency, maxRunning, toolConcurrency } = this.store.config;
+      const needsTask =
+        (idempotencyKey ?? concurrency ?? maxRunning ?? toolConcurrency?.[round.tool.name]) !== undefined;
+      const outcome = await (needsTask && !this.store.config.passive
+        ? this.runner.awaitReply(this.#runAsTask(round, mcpReq.signal))
+        : this.runner.runInRequest(this.#runHere(round, mcpReq.signal)));
+      if (!isInputRequiredResult(outcome) || outcome.requestState === undefined) return outcome;
+      return { ...outcome, requestState: await this.#states.seal(invocation, outcome.requestState) };
+    });
+  }
 
-  const outcome = await perform(tool, args, {
-    owner,
-    signal,
-    inputResponses,
-    requestState,
-    trace: _meta ? extract(JSON.stringify(_meta)) : {},
-    setMessage: async () => {},
-    extend: async () => {},
-    ask: () => Promise.reject(tasksRequired()),
-  });
-  if (!isInputRequiredResult(outcome) || outcome.requestState === undefined) return outcome;
-  return {
-    ...outcome,
-    requestState: await handles.mint(outcome.requestState, { ...terms(), lifetimeMs: STATE_LIFETIME_MS, sealed: true }),
-  };
-}
+  #runHere({ tool, owner, call, args, meta }: Invocation, signal: AbortSignal): Promise<ToolOutcome> {
+    const context: ToolContext = {
+      owner,
+      signal,
+      inputResponses: call.inputResponses,
+      requestState: call.requestState,
+      trace: meta ? extract(JSON.stringify(meta)) : {},
+      setMessage: async () => {},
+      extend: async () => {},
+      step: async (_, work) => work(),
+      sleep: (_, ms) => sleepUntil(Date.now() + ms, signal),
+      ask: () => Promise.reject(tasksRequired()),
+    };
+    return perform(tool, args, context, this.errors);
+  }
 
-function refuseState(error: unknown): never {
-  throw error instanceof HandleError
-    ? new ProtocolError(ProtocolErrorCode.InvalidParams, `bad requestState: ${error.message}`)
-    : error;
-}
-
-/** A client may send the same arguments with their members in another order. */
-function digest(value: unknown): string {
-  const sorted = (_: string, part: unknown) =>
-    part instanceof Object && !Array.isArray(part)
-      ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : part;
-  return createHash("sha256").update(JSON.stringify(value, sorted)).digest("base64url");
+  /** Only a task can wait its turn in the queue, or be found again by its key. */
+  async #runAsTask(invocation: Invocation, signal: AbortSignal): Promise<ToolOutcome> {
+    const { owner, idempotencyKey } = invocation;
+    let task: Task = await this.runner.create(invocation);
+    try {
+      await persist(signal, async () => {
+        for await (task of this.store.watch(owner, task.id, { signal }));
+      });
+    } finally {
+      // The client never learns the id, so nobody else could stop the task or read its result.
+      if (idempotencyKey === undefined) this.store.delete(owner, task.id).catch(() => {});
+    }
+    if (task.outcome === undefined) throw new ProtocolError(ProtocolErrorCode.InternalError, "the call was cancelled");
+    const outcome = JSON.parse(task.outcome);
+    if (task.status === "failed") throw ProtocolError.fromError(outcome.code, outcome.message, outcome.data);
+    return outcome;
+  }
 }

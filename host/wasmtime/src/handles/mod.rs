@@ -27,6 +27,7 @@
 mod error;
 mod keys;
 mod pager;
+mod redemption;
 mod terms;
 
 use std::sync::Arc;
@@ -38,6 +39,7 @@ use serde::de::DeserializeOwned;
 pub use self::error::HandleError;
 pub use self::keys::KeyInfo;
 pub use self::pager::{Paged, Pager};
+pub use self::redemption::Redemption;
 pub use self::terms::Terms;
 use crate::bindings::calls::{Operation, Output};
 use crate::bindings::handle_types::{Key, Packed, Refusal};
@@ -153,6 +155,26 @@ impl Handles {
         owner: Option<&str>,
         now: SystemTime,
     ) -> Result<Vec<u8>, HandleError> {
+        Ok(self.redeem_at(purpose, handle, owner, now).await?.0)
+    }
+
+    /// Like [`read_bytes`](Self::read_bytes), with the means to make a single-use handle good again.
+    pub async fn redeem(
+        &self,
+        purpose: &str,
+        handle: &str,
+        owner: Option<&str>,
+    ) -> Result<(Vec<u8>, Redemption), HandleError> {
+        self.redeem_at(purpose, handle, owner, SystemTime::now()).await
+    }
+
+    async fn redeem_at(
+        &self,
+        purpose: &str,
+        handle: &str,
+        owner: Option<&str>,
+        now: SystemTime,
+    ) -> Result<(Vec<u8>, Redemption), HandleError> {
         let (handle, now) = (packed(purpose, owner, handle.as_bytes()), timestamp(now));
         let read = |keys: Option<&[Key]>| {
             self.spares.call(|c, s| {
@@ -160,12 +182,7 @@ impl Handles {
             })
         };
         let contents = self.with_keys_loaded(read).await?;
-        if let Some(ticket) = contents.ticket
-            && !output!(self.call(Operation::Redeem(ticket)).await?, Redeemed)?
-        {
-            return Err(Refusal::Used.into());
-        }
-        Ok(contents.payload)
+        Ok((contents.payload, Redemption::new(self.link.as_ref(), contents.ticket).await?))
     }
 
     async fn with_keys_loaded<T>(

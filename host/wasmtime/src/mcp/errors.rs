@@ -1,5 +1,8 @@
 //! The JSON-RPC errors that clients see.
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
 use super::{rule, wit};
 use crate::Error;
 use crate::bindings::types;
@@ -23,6 +26,19 @@ pub struct RpcError {
 impl RpcError {
     pub(super) fn internal(message: impl ToString) -> Self {
         Self { code: INTERNAL, message: message.to_string(), data: None }
+    }
+
+    /// Reads an error object. One with no code is an internal error.
+    pub fn from_json(json: &str) -> Self {
+        #[derive(Deserialize)]
+        struct Object {
+            code: Option<i32>,
+            message: String,
+            data: Option<Box<RawValue>>,
+        }
+        serde_json::from_str(json).map_or_else(Self::internal, |Object { code, message, data }| {
+            Self { code: code.unwrap_or(INTERNAL), message, data: data.map(|it| it.get().into()) }
+        })
     }
 
     /// The object as JSON.

@@ -23,16 +23,20 @@
 //! ```
 
 mod errors;
+mod persist;
 mod questions;
 mod request_state;
 mod rounds;
 mod safety;
+mod steps;
 mod stored;
 
 pub use self::errors::{RpcError, handle_error, store_error, tasks_required};
+pub use self::persist::persist;
 pub use self::questions::{check_answer, check_question};
 pub use self::request_state::{open_state, seal_state};
 pub use self::rounds::{Next, Recovery, Retry, Rounds, WITHDRAWN};
+pub use self::steps::{Interruption, Steps, StepsSetup};
 pub use self::stored::{CannotRun, StoredCall};
 pub use self::wit::{RepeatSetting, Runner, Safety};
 use crate::bindings::exports::mcp_durable::toolkit::mcp as wit;

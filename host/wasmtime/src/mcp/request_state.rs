@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{RpcError, handle_error, rule};
-use crate::handles::{Handles, Terms};
+use crate::handles::{Handles, Redemption, Terms};
 
 /// Makes a `requestState`. `purpose` must name the request, including its arguments.
 pub async fn seal_state(
@@ -23,15 +23,12 @@ pub async fn seal_state(
     handles.mint_bytes(purpose, payload, terms).await.map_err(|it| handle_error("requestState", it))
 }
 
-/// Reads a `requestState`, and uses it up.
+/// Reads a `requestState`, and uses it up. Restore it before replying with a retryable error.
 pub async fn open_state(
     handles: &Handles,
     purpose: &str,
     owner: &str,
     state: &str,
-) -> Result<Vec<u8>, RpcError> {
-    handles
-        .read_bytes(purpose, state, Some(owner))
-        .await
-        .map_err(|it| handle_error("requestState", it))
+) -> Result<(Vec<u8>, Redemption), RpcError> {
+    handles.redeem(purpose, state, Some(owner)).await.map_err(|it| handle_error("requestState", it))
 }

@@ -20,6 +20,11 @@ impl Safety {
         })
     }
 
+    /// Whether a node that is closing may stop such a tool, and leave it to the next node.
+    pub fn can_hand_over(self) -> bool {
+        rule(|mcp, store| mcp.call_can_hand_over(store, self)).unwrap_or(false)
+    }
+
     /// The value for [`NewTask::repeatable`](crate::NewTask::repeatable).
     pub fn is_repeatable(self) -> bool {
         self != Self::Never

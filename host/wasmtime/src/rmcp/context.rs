@@ -1,17 +1,18 @@
 //! What a running tool can do with its task.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ClientCapabilities, InputRequest, InputRequests};
+use rmcp::model::{CallToolResult, InputRequest, InputRequests};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::wire::{from_json, to_json};
+use super::wire::{from_json, internal, to_json};
 use crate::handles::Handles;
+use crate::mcp::{self, Rounds, Steps};
 use crate::trace::TraceContext;
-use crate::{Exchange, Question, StopReason, Ttl, Worker};
+use crate::{Exchange, StopReason, Ttl, Worker};
 
 /// How one run of a tool ends: from a `CallToolResult`, or from [`TaskContext::park`].
 #[must_use]
@@ -19,7 +20,12 @@ pub struct Outcome(pub(super) Ending);
 
 pub(super) enum Ending {
     Result(CallToolResult),
-    Park { questions: Vec<Question>, continuation: String, delay: Duration },
+    /// Each question is the tool's key for it and its request, both as JSON.
+    Park {
+        questions: Vec<(String, String)>,
+        state: String,
+        delay: Option<Duration>,
+    },
 }
 
 impl From<CallToolResult> for Outcome {
@@ -36,10 +42,17 @@ pub(super) struct Running {
     pub worker: Worker,
     pub handles: Handles,
     pub owner: String,
-    pub capabilities: ClientCapabilities,
+    /// The client's, as JSON.
+    pub capabilities: String,
     pub trace: TraceContext,
-    pub continuation: Option<String>,
-    pub exchanges: Vec<Exchange>,
+    pub rounds: Mutex<Rounds>,
+    pub steps: Steps,
+}
+
+impl Running {
+    pub fn rounds(&self) -> MutexGuard<'_, Rounds> {
+        self.rounds.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
 impl TaskContext {
@@ -73,7 +86,7 @@ impl TaskContext {
 
     /// Raises the time to live, counted from the task's creation.
     pub async fn extend(&self, ttl: impl Into<Ttl>) -> Result<(), ErrorData> {
-        Ok(self.0.worker.extend(ttl).await?)
+        Ok(self.0.steps.extend(ttl.into()).await?)
     }
 
     /// Resolves when the task is cancelled, expires or moves to another node. The tool's future is
@@ -82,15 +95,65 @@ impl TaskContext {
         self.0.worker.stopped().await
     }
 
-    /// Asks the owner and waits, holding this node. A rerun that asks the same again gets the
-    /// earlier answer. `Response` is the request's result type, such as `ElicitResult`.
+    /// Runs `work` and stores its result as JSON, or its error. A later run of the task gets that
+    /// back without running it. Each step and sleep of a task needs a name of its own.
+    ///
+    /// If the node dies inside the step, the next run repeats it.
+    pub async fn step<T, Work>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> Work,
+    ) -> Result<T, ErrorData>
+    where
+        T: Serialize + DeserializeOwned,
+        Work: Future<Output = Result<T, ErrorData>>,
+    {
+        self.run_step(name, false, async { to_json(&work().await?) }).await
+    }
+
+    /// Like [`step`](Self::step), for work that is not safe to repeat. If the node dies inside it,
+    /// the task fails and names it.
+    pub async fn step_once<T, Work>(
+        &self,
+        name: &str,
+        work: impl FnOnce() -> Work,
+    ) -> Result<T, ErrorData>
+    where
+        T: Serialize + DeserializeOwned,
+        Work: Future<Output = Result<T, ErrorData>>,
+    {
+        self.run_step(name, true, async { to_json(&work().await?) }).await
+    }
+
+    /// Waits for this long, counted from the first run that came here. A
+    /// [resumable](super::TaskTool::resumable) tool holds no node meanwhile.
+    pub async fn sleep(&self, name: &str, length: Duration) -> Result<(), ErrorData> {
+        Ok(self.0.steps.sleep(name, length).await?)
+    }
+
+    /// Asks the owner and waits. A [resumable](super::TaskTool::resumable) tool holds no node
+    /// meanwhile. `Response` is the request's result type, such as `ElicitResult`.
+    ///
+    /// The same request under the same key gets the earlier answer, after a park too. A tool that
+    /// starts over because its node died asks again, unless it is read-only or resumable.
     pub async fn ask<Response: DeserializeOwned>(
         &self,
         key: impl Into<String>,
         request: InputRequest,
     ) -> Result<Response, ErrorData> {
-        let answers = self.0.worker.ask(vec![self.question(key.into(), &request)?]).await?;
-        response(&answers[0].key, &answers[0].response)
+        let key = key.into();
+        let (name, request) = self.question(&key, &request)?;
+        self.0.steps.check_may_ask()?;
+        if self.exchange(&name).is_none_or(|it| it.request != request || it.response.is_none()) {
+            let question = self.0.rounds().question(&name, &request)?;
+            if self.exchange(&name).is_none_or(|it| it.response.is_none()) {
+                let answer = self.0.steps.ask(question).await?;
+                let response = response(&key, &answer.response);
+                self.0.rounds().answered(answer);
+                return response;
+            }
+        }
+        self.answer(&key)
     }
 
     /// An outcome that leaves the task with no node until every question is answered. The tool then
@@ -101,8 +164,9 @@ impl TaskContext {
         questions: InputRequests,
         continuation: &impl Serialize,
     ) -> Result<Outcome, ErrorData> {
-        let questions = questions.into_iter().map(|(key, request)| self.question(key, &request));
-        parked(questions.collect::<Result<_, _>>()?, continuation, Duration::ZERO)
+        let questions = questions.iter().map(|(key, request)| self.question(key, request));
+        let questions = questions.collect::<Result<_, _>>()?;
+        Ok(Outcome(Ending::Park { questions, state: to_json(continuation)?, delay: None }))
     }
 
     /// Like [`park`](Self::park), for a length of time.
@@ -111,49 +175,41 @@ impl TaskContext {
         delay: Duration,
         continuation: &impl Serialize,
     ) -> Result<Outcome, ErrorData> {
-        parked(Vec::new(), continuation, delay)
+        let state = to_json(continuation)?;
+        Ok(Outcome(Ending::Park { questions: Vec::new(), state, delay: Some(delay) }))
     }
 
     /// What the task was last parked with. `None` if it never was.
     pub fn continuation<T: DeserializeOwned>(&self) -> Result<Option<T>, ErrorData> {
-        self.0.continuation.as_deref().map(from_json).transpose()
+        self.0.rounds().retry().map(|retry| from_json(retry.state.unwrap_or("null"))).transpose()
     }
 
-    /// The answer to a question of an earlier run.
+    /// The answer to the latest question that was asked under this key.
     pub fn answer<Response: DeserializeOwned>(&self, key: &str) -> Result<Response, ErrorData> {
-        let exchange = self.0.exchanges.iter().find(|exchange| exchange.key == key);
-        match exchange.and_then(|exchange| exchange.response.as_deref()) {
-            Some(json) => response(key, json),
-            None => Err(ErrorData::internal_error(format!("{key:?} has no answer"), None)),
-        }
+        let json = self.exchange(&to_json(&key)?).and_then(|exchange| exchange.response);
+        response(key, &json.ok_or_else(|| internal(format!("{key:?} has no answer")))?)
     }
 
-    /// MCP forbids a question of a kind that the client has not declared.
-    #[allow(deprecated, reason = "sampling and roots can still be asked for")]
-    fn question(&self, key: String, request: &InputRequest) -> Result<Question, ErrorData> {
-        let (declared, mut needed) = (&self.0.capabilities, ClientCapabilities::default());
-        match request {
-            InputRequest::Elicitation(_) if declared.elicitation.is_none() => {
-                needed.elicitation = Some(Default::default());
-            }
-            InputRequest::CreateMessage(_) if declared.sampling.is_none() => {
-                needed.sampling = Some(Default::default());
-            }
-            InputRequest::ListRoots(_) if declared.roots.is_none() => {
-                needed.roots = Some(Default::default());
-            }
-            _ => return Ok(Question::new(key, to_json(request)?)),
-        }
-        Err(ErrorData::missing_required_client_capability(needed))
+    async fn run_step<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        once: bool,
+        work: impl Future<Output = Result<String, ErrorData>>,
+    ) -> Result<T, ErrorData> {
+        // The first run reads the value back too, so that it sees just what a replay will.
+        from_json(&self.0.steps.step(name, once, async { Ok(work.await?) }).await?)
     }
-}
 
-fn parked(
-    questions: Vec<Question>,
-    continuation: &impl Serialize,
-    delay: Duration,
-) -> Result<Outcome, ErrorData> {
-    Ok(Outcome(Ending::Park { questions, continuation: to_json(continuation)?, delay }))
+    fn exchange(&self, name: &str) -> Option<Exchange> {
+        let rounds = self.0.rounds();
+        rounds.exchange(rounds.named(name)?).cloned()
+    }
+
+    fn question(&self, key: &str, request: &InputRequest) -> Result<(String, String), ErrorData> {
+        let request = to_json(request)?;
+        mcp::check_question(&request, &self.0.capabilities)?;
+        Ok((to_json(&key)?, request))
+    }
 }
 
 fn response<Response: DeserializeOwned>(key: &str, json: &str) -> Result<Response, ErrorData> {

@@ -8,9 +8,9 @@ use rmcp::model::*;
 use rmcp::service::{NotificationContext, RequestContext, RoleServer, SubscriptionContext};
 use rmcp::{ErrorData, ServerHandler};
 
-use super::Durable;
-use super::wire::{detailed, to_json};
-use crate::Answer;
+use super::call::call;
+use super::durable::Durable;
+use super::wire::{answers, detailed, to_json};
 use crate::cache::{self, Scope};
 use crate::values::milliseconds;
 
@@ -20,8 +20,16 @@ type Reply<T> = Result<T, ErrorData>;
 /// A server with task tools added, from [`Durable::wrap`].
 #[derive(Clone)]
 pub struct DurableServer<S> {
-    pub(super) durable: Durable,
-    pub(super) server: S,
+    durable: Durable,
+    server: S,
+}
+
+impl Durable {
+    /// Adds the task tools, the `tasks/*` methods and the cache policies to a server. It is cheap,
+    /// so call it for each server that a transport makes.
+    pub fn wrap<S>(&self, server: S) -> DurableServer<S> {
+        DurableServer { durable: self.clone(), server }
+    }
 }
 
 impl<S> DurableServer<S> {
@@ -32,7 +40,7 @@ impl<S> DurableServer<S> {
         retry: bool,
         (ttl_ms, scope): (&mut Option<u64>, &mut Option<CacheScope>),
     ) -> Reply<()> {
-        let Some(policy) = self.durable.0.policies.get(method).copied() else { return Ok(()) };
+        let Some(policy) = self.durable.policies.get(method).copied() else { return Ok(()) };
         // rmcp's handler macros write a zero into these two lists, which is no hint of the author's.
         ttl_ms.take_if(|ttl| *ttl == 0 && matches!(method, "tools/list" | "prompts/list"));
         let own_ttl = ttl_ms.as_ref().map(to_json).transpose()?;
@@ -108,7 +116,7 @@ impl<S: ServerHandler> ServerHandler for DurableServer<S> {
     }
 
     fn get_tool(&self, name: &str) -> Option<Tool> {
-        let tool = self.durable.0.tools.get(name).map(|tool| tool.definition.clone());
+        let tool = self.durable.runner.tools.get(name).map(|tool| tool.definition.clone());
         tool.or_else(|| self.server.get_tool(name))
     }
 
@@ -122,7 +130,7 @@ impl<S: ServerHandler> ServerHandler for DurableServer<S> {
             Err(error) if error.code == ErrorCode::METHOD_NOT_FOUND => ListToolsResult::default(),
             list => list?,
         };
-        let tools = &self.durable.0.tools;
+        let tools = &self.durable.runner.tools;
         list.tools.retain(|tool| !tools.contains_key(tool.name.as_ref()));
         if is_first_page {
             list.tools.extend(tools.values().map(|tool| tool.definition.clone()));
@@ -136,9 +144,10 @@ impl<S: ServerHandler> ServerHandler for DurableServer<S> {
         request: CallToolRequestParams,
         context: Context,
     ) -> Reply<CallToolResponse> {
-        match self.durable.0.tools.get(request.name.as_ref()) {
+        match self.durable.runner.tools.get(request.name.as_ref()) {
             Some(tool) => {
-                self.durable.call(tool, request.arguments.unwrap_or_default(), context).await
+                let owner = self.durable.owner(&context)?;
+                call(&self.durable.runner, tool, &owner, request, context).await
             }
             None => self.server.call_tool(request, context).await,
         }
@@ -151,8 +160,7 @@ impl<S: ServerHandler> ServerHandler for DurableServer<S> {
 
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Reply<()> {
         let owner = self.durable.owner(&context)?;
-        let responses = request.input_responses.into_iter();
-        let answers = responses.map(|(key, json)| Answer::new(key, json.to_string())).collect();
+        let answers = answers(request.input_responses)?;
         Ok(self.durable.store().answer(&owner, &request.task_id, answers).await?)
     }
 

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
@@ -10,14 +11,15 @@ use rmcp::model::{JsonObject, Tool};
 use rmcp::schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Outcome, TaskContext};
+use super::context::{Outcome, TaskContext};
 use crate::Ttl;
+use crate::mcp::{RepeatSetting, Safety};
 
 /// A tool with its arguments read, ready to run.
-pub(super) type Job =
+pub(super) type Prepared =
     Box<dyn FnOnce(TaskContext) -> BoxFuture<'static, Result<Outcome, ErrorData>> + Send>;
 
-type Prepare = dyn Fn(&JsonObject) -> serde_json::Result<Job> + Send + Sync;
+type Prepare = dyn Fn(&JsonObject) -> serde_json::Result<Prepared> + Send + Sync;
 
 /// A tool that runs as a task. A client without the tasks extension waits for an ordinary reply.
 #[must_use]
@@ -25,9 +27,10 @@ pub struct TaskTool {
     /// What `tools/list` says, to which a title, annotations or an output schema may be added.
     pub definition: Tool,
     pub(super) prepare: Box<Prepare>,
-    pub(super) repeatable: bool,
+    repeat: RepeatSetting,
     pub(super) required: bool,
     pub(super) ttl: Option<Ttl>,
+    pub(super) keep: Option<Duration>,
 }
 
 impl TaskTool {
@@ -46,7 +49,7 @@ impl TaskTool {
         Output: Into<Outcome>,
     {
         let run = Arc::new(run);
-        let prepare = move |arguments: &JsonObject| -> serde_json::Result<Job> {
+        let prepare = move |arguments: &JsonObject| -> serde_json::Result<Prepared> {
             let (run, arguments) = (run.clone(), Arguments::deserialize(arguments)?);
             Ok(Box::new(move |task| run(arguments, task).ok_into().boxed()))
         };
@@ -54,15 +57,30 @@ impl TaskTool {
             definition: Tool::new(name, description, JsonObject::new())
                 .with_input_schema::<Arguments>(),
             prepare: Box::new(prepare),
-            repeatable: false,
+            repeat: RepeatSetting::ByHints,
             required: false,
             ttl: None,
+            keep: None,
         }
     }
 
-    /// Declares it safe to run again when its node dies. Otherwise the task then fails.
+    /// Declares it safe to start over, at any time, when its node dies.
+    ///
+    /// With no such setting its annotations decide: a read-only tool runs again, an idempotent one
+    /// does within a minute, and any other fails.
     pub fn repeatable(self) -> Self {
-        Self { repeatable: true, ..self }
+        Self { repeat: RepeatSetting::Repeatable, ..self }
+    }
+
+    /// Declares that it must never start over, whatever its annotations say.
+    pub fn not_repeatable(self) -> Self {
+        Self { repeat: RepeatSetting::NotRepeatable, ..self }
+    }
+
+    /// Declares that it has its effects only inside [steps](TaskContext::step), so that it may be
+    /// replayed from the top on any node. It then holds no node while it sleeps or asks.
+    pub fn resumable(self) -> Self {
+        Self { repeat: RepeatSetting::Resumable, ..self }
     }
 
     /// Refuses clients without the tasks extension, with error -32021.
@@ -70,8 +88,21 @@ impl TaskTool {
         Self { required: true, ..self }
     }
 
-    /// Replaces the store's time to live.
+    /// Sets the task's deadline. Without one the store's applies, and moves to allow for sleeps and
+    /// for a resumable tool's questions.
     pub fn ttl(self, ttl: impl Into<Ttl>) -> Self {
         Self { ttl: Some(ttl.into()), ..self }
+    }
+
+    /// Sets how long the task is kept once it has finished.
+    pub fn keep(self, keep: Duration) -> Self {
+        Self { keep: Some(keep), ..self }
+    }
+
+    pub(super) fn safety(&self) -> Safety {
+        let hints = self.definition.annotations.as_ref();
+        let read_only = hints.is_some_and(|it| it.read_only_hint == Some(true));
+        let idempotent = hints.is_some_and(|it| it.idempotent_hint == Some(true));
+        Safety::of(read_only, idempotent, self.repeat)
     }
 }

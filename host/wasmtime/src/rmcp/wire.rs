@@ -6,30 +6,39 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::handles::HandleError;
-use crate::{Error, ErrorKind, Question, Status, Task};
+use crate::mcp::{self, RpcError};
+use crate::{Answer, Error, Question, Status, Task};
 
-/// A refusal of the caller's input is -32602, and any other failure is -32603.
+impl From<RpcError> for ErrorData {
+    fn from(RpcError { code, message, data }: RpcError) -> Self {
+        let data = data.and_then(|data| serde_json::from_str(&data).ok());
+        Self::new(model::ErrorCode(code), message, data)
+    }
+}
+
+impl From<ErrorData> for RpcError {
+    fn from(error: ErrorData) -> Self {
+        let data = error.data.map(|data| data.to_string());
+        Self { code: error.code.0, message: error.message.into(), data }
+    }
+}
+
+/// A refusal of the caller's input is -32602, and any other failure is -32603. What the database
+/// said goes to the log.
 impl From<Error> for ErrorData {
     fn from(error: Error) -> Self {
-        use ErrorKind::{Conflict, Invalid, Limit, NotFound};
-        match error.kind() {
-            NotFound | Invalid | Limit | Conflict => Self::invalid_params(error.to_string(), None),
-            _ => internal(error),
-        }
+        mcp::store_error(&error).into()
     }
 }
 
 /// A handle that is refused is -32602.
 impl From<HandleError> for ErrorData {
     fn from(error: HandleError) -> Self {
-        match error {
-            HandleError::Store(error) => error.into(),
-            refusal => Self::invalid_params(refusal.to_string(), None),
-        }
+        mcp::handle_error("handle", error).into()
     }
 }
 
-fn internal(error: impl ToString) -> ErrorData {
+pub(super) fn internal(error: impl ToString) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
 }
 
@@ -45,13 +54,26 @@ pub(super) fn outcome<T: DeserializeOwned>(task: &Task) -> Result<T, ErrorData> 
     from_json(task.outcome.as_deref().unwrap_or_default())
 }
 
-pub(super) fn detailed(task: Task) -> Result<DetailedTask, ErrorData> {
+pub(super) fn answers(responses: model::InputResponses) -> Result<Vec<Answer>, ErrorData> {
+    let answer = |(key, response): (String, serde_json::Value)| {
+        if !response.is_object() {
+            let message = format!("the response to {key:?} must be a result object");
+            return Err(ErrorData::invalid_params(message, None));
+        }
+        Ok(Answer::new(key, response.to_string()))
+    };
+    responses.into_iter().map(answer).collect()
+}
+
+pub(super) fn questions(task: &Task) -> Result<model::InputRequests, ErrorData> {
     let request = |question: &Question| Ok((question.key.clone(), from_json(&question.request)?));
+    task.questions.iter().map(request).collect()
+}
+
+pub(super) fn detailed(task: Task) -> Result<DetailedTask, ErrorData> {
     let payload = match task.status {
         Status::Working => TaskPayload::Working,
-        Status::InputRequired => TaskPayload::InputRequired {
-            input_requests: task.questions.iter().map(request).collect::<Result<_, ErrorData>>()?,
-        },
+        Status::InputRequired => TaskPayload::InputRequired { input_requests: questions(&task)? },
         Status::Completed => TaskPayload::Completed { result: outcome(&task)? },
         Status::Failed => TaskPayload::Failed { error: outcome(&task)? },
         Status::Cancelled => TaskPayload::Cancelled,
