@@ -14,7 +14,7 @@ use crate::telemetry;
 use crate::upstream::{self, Call, Cause};
 use crate::wire::{Json, Object, RpcError, protocol};
 use mcp_durable::StopReason;
-use mcp_durable::mcp::{Next, Recovery};
+use mcp_durable::mcp::{self, Next, Recovery};
 
 /// How long a task waits on a full node before it goes back to the queue.
 const PLACE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -154,6 +154,8 @@ fn end_round(task: &mut Assignment, interim: &Object) -> Result<Next, RpcError> 
     let requests = interim.object("inputRequests").unwrap_or_default();
     let members: Vec<_> = requests.members().collect();
     let requests: Vec<_> = members.iter().map(|(name, it)| (name.text(), it.text())).collect();
+    let capabilities = task.call.capabilities().text();
+    requests.iter().try_for_each(|(_, request)| mcp::check_question(request, &capabilities))?;
     Ok(task.rounds.interim(&requests, interim.get("requestState").map(Json::text))?)
 }
 
