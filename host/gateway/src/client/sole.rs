@@ -18,6 +18,8 @@ use crate::wire::{Json, Object, RpcError, message, protocol};
 
 /// Starts the id of each such question. The id of a task's question starts with the task's.
 const PREFIX: &str = "upstream-";
+/// The key of the gateway's own question for roots.
+const ROOTS: &str = "mcp-durable/roots";
 
 pub struct Sole {
     upstream: Arc<Supervisor>,
@@ -51,6 +53,30 @@ impl Sole {
         let call = &first.request.call;
         let info = call.meta.object(protocol::CLIENT_INFO).map(Json::from);
         self.upstream.serve_only(SoleClient::new(call.capabilities().into(), info, None)).await;
+    }
+
+    /// Asks a client of the current revision for its roots before each call, if an older upstream
+    /// keeps them. That revision has no way to announce a change. It gives the reply that asks, or
+    /// nothing once the call has brought the answer.
+    pub async fn ask_for_roots(&self, received: &mut Received) -> Option<Object> {
+        let caller = received.request.caller();
+        let params = &mut received.request.call.params;
+        let is_first_round =
+            protocol::is_call(&received.request.call.method) && !params.has("requestState");
+        if received.session.is_some() || !is_first_round || !self.upstream.wants_roots().await {
+            return None;
+        }
+        let Some(answers) = params.object("inputResponses") else {
+            let questions = Object::new().with(ROOTS, Json::literal(r#"{"method":"roots/list"}"#));
+            return Some(
+                Object::new().with("resultType", "input_required").with("inputRequests", questions),
+            );
+        };
+        if let Some(roots) = answers.object(ROOTS) {
+            params.remove("inputResponses");
+            self.upstream.set_roots(&caller, roots).await;
+        }
+        None
     }
 
     /// Sends the client each question, and tells it of those that the upstream withdraws.

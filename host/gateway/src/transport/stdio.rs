@@ -149,7 +149,7 @@ impl Peer<'_> {
         let only_watches = method == "subscriptions/listen"
             || method == "tools/call" && params.string("name").as_deref() == Some("task_wait");
         let unwanted = if only_watches { self.input_ended.clone() } else { Default::default() };
-        let received = if client::is_sessionless(&params) {
+        let mut received = if client::is_sessionless(&params) {
             Received::current(owner, (id, method, params), None)?
         } else if method == "initialize" {
             return self.initialize(&id, &params, &replies).await;
@@ -166,7 +166,14 @@ impl Peer<'_> {
 
         let registered = edge.cancellations.register(RequestKey::new(None, &received.request.id));
         self.tracker.spawn(self.requests.track_future(async move {
-            let responding = unwanted.run_until_cancelled(edge.respond(received, &outlet));
+            let responding = unwanted.run_until_cancelled(async {
+                match edge.sole.ask_for_roots(&mut received).await {
+                    Some(asking) => {
+                        client::Response { id: received.request.id, outcome: Ok(asking) }
+                    }
+                    None => edge.respond(received, &outlet).await,
+                }
+            });
             let response = registered.token.run_until_cancelled(responding).await.flatten();
             // Once it has the response, the client may use the id again.
             drop(registered);

@@ -10,7 +10,7 @@ use super::link::Pending;
 use super::older::Translation;
 use super::routing::{Lease, Router};
 use super::tasks::{self, Following};
-use super::{health, upkeep};
+use super::{health, roots, upkeep};
 use crate::wire::{RpcError, protocol};
 
 const MAX_TRIES: u32 = 3;
@@ -74,8 +74,8 @@ async fn begin(
     let is_call = protocol::is_call(&request.method);
     let translation = is_older.then(|| Translation::begin(&mut request).map(Box::new)).transpose();
     let translation = translation.map_err(|error| Next::End(Ok(Err(error))))?;
-    if is_call && connection.may_want_roots() {
-        Box::pin(connection.settle_roots(mailbox)).await;
+    if is_call && roots::may_be_wanted(link) {
+        Box::pin(roots::settle(link, mailbox)).await;
     }
 
     let offers_task = needs_task || should_offer_task(connection, &request);
@@ -109,8 +109,7 @@ fn report_unreachable(router: &Router, cause: &Cause) -> bool {
 /// A task of an HTTP upstream outlives every gateway. A process's dies with it, so it gains nothing.
 fn should_offer_task(connection: &Connection, request: &Request) -> bool {
     let (link, identity) = (&connection.link, &connection.identity);
-    let gains =
-        identity.has_tasks && link.endpoint.is_some() && (request.patient || request.prefers_task);
+    let gains = identity.has_tasks && link.endpoint.is_some() && request.prefers_task;
     if !identity.is_older() {
         return gains && request.method == "tools/call";
     }
@@ -124,11 +123,17 @@ fn should_offer_task(connection: &Connection, request: &Request) -> bool {
 
 impl Attempt {
     async fn ending(&mut self) -> Ending {
-        let connection = &self.lease.connection;
-        if !self.is_call && connection.may_want_roots() {
+        let link = &self.lease.connection.link;
+        if !self.is_call
+            && roots::may_be_wanted(link)
+            && !link.peer.profile.reaches_client_directly()
+        {
             match Box::pin(tokio::time::timeout(BLOCKED_BY_ROOTS, &mut self.pending)).await {
                 Ok(ending) => return ending,
-                Err(_) => connection.release_roots(),
+                Err(_) => roots::put_off(
+                    &link.peer,
+                    RpcError::internal("the client can only be asked during a call"),
+                ),
             }
         }
         (&mut self.pending).await

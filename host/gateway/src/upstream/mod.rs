@@ -5,9 +5,10 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `supervisor` | What the rest of the gateway calls |
-//! | `exchange`, `tasks`, `older` | One request from start to end: resending, the upstream's own tasks, translation |
+//! | `exchange`, `tasks` | One request from start to end: resending it, and the upstream's own tasks |
 //! | `routing`, `restart`, `pool`, `crashes` | Which process or session gets a request |
-//! | `upkeep`, `health` | What runs beside the calls: the tool list, subscriptions and probes |
+//! | `upkeep`, `health`, `roots` | What runs beside the calls: the tool list, subscriptions, probes and roots |
+//! | `older` | Translating for the revisions before the current one |
 //! | `handshake`, `connection`, `link` | Opening one process or session, and sending on it |
 //! | `transport` | Moving its bytes |
 //! | `peer` | Its requests in flight, and whose each incoming message is |
@@ -29,6 +30,7 @@ mod older;
 mod peer;
 mod pool;
 mod restart;
+mod roots;
 mod routing;
 mod sole_client;
 mod supervisor;

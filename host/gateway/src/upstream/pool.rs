@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, OnceCell};
+use tokio::sync::OnceCell;
 
 use super::call::{Caller, Cause};
 use super::connection::{Connection, Dialect};
@@ -50,7 +50,6 @@ pub struct Pool {
     entries: Mutex<Entries>,
     /// The most connections at once. Sessions cost the gateway little, and have none by default.
     limit: Option<usize>,
-    freed: Notify,
 }
 
 /// A request's use of a connection in the pool.
@@ -65,7 +64,7 @@ pub struct Loan {
 
 impl Pool {
     pub fn new(limit: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { entries: Mutex::default(), limit, freed: Notify::new() })
+        Arc::new(Self { entries: Mutex::default(), limit })
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries> {
@@ -84,34 +83,13 @@ impl Pool {
         entries.filter_map(|entry| entry.slot.get().cloned()).collect()
     }
 
-    /// At the limit a patient request waits its turn, and any other is refused.
-    pub async fn borrow(
-        self: &Arc<Self>,
-        key: Key,
-        is_call: bool,
-        patient: bool,
-    ) -> Result<Loan, Cause> {
+    /// At the limit it refuses. A task then waits in the queue, where any node can take it.
+    pub fn borrow(self: &Arc<Self>, key: Key, is_call: bool) -> Result<Loan, Cause> {
         let is_exclusive = is_call && key.one_call_at_a_time;
-        let mut has_waited = false;
-        loop {
-            if let Some(slot) = self.take(&key, is_exclusive) {
-                if has_waited {
-                    // The next in line may be able to share this connection.
-                    self.freed.notify_one();
-                }
-                return Ok(Loan {
-                    pool: self.clone(),
-                    key,
-                    slot,
-                    is_exclusive,
-                    is_finished: false,
-                });
-            } else if !patient {
-                return Err(Cause::NoProcessFree(self.limit.unwrap_or_default()));
-            }
-            self.freed.notified().await;
-            has_waited = true;
-        }
+        let slot = self
+            .take(&key, is_exclusive)
+            .ok_or(Cause::NoProcessFree(self.limit.unwrap_or_default()))?;
+        Ok(Loan { pool: self.clone(), key, slot, is_exclusive, is_finished: false })
     }
 
     fn take(&self, key: &Key, is_exclusive: bool) -> Option<Slot> {
@@ -147,7 +125,6 @@ impl Pool {
     /// Ends a caller's connections, each once its requests have ended.
     pub fn remove(&self, caller: &Caller) {
         retain(&mut self.entries(), |key, _| key.caller != *caller);
-        self.freed.notify_one();
     }
 
     /// Ends the connections that have been idle too long.
@@ -198,8 +175,6 @@ impl Drop for Loan {
                 entries.remove(place);
             }
         }
-        drop(all);
-        self.pool.freed.notify_one();
     }
 }
 

@@ -18,7 +18,7 @@ use super::peer::Profile;
 use super::pool::Pool;
 use super::{health, upkeep};
 
-/// How long a request that is not a task's waits for a restart.
+/// How long a request waits for a restart.
 const RESTART_WAIT: Duration = Duration::from_secs(10);
 /// How long the process for a sole client waits for the first one to exit.
 const EXIT_WAIT: Duration = Duration::from_secs(3);
@@ -155,14 +155,11 @@ impl MainConnection {
         self.state.borrow().connection().cloned().map_err(Clone::clone)
     }
 
-    /// The connection, after waiting a while for a restart. A task waits longer.
-    pub async fn wait(&self, patient: bool) -> Result<Arc<Connection>, Cause> {
-        let limit =
-            if patient { self.connector.context.options.start_timeout } else { RESTART_WAIT };
-        let is_settled = |state: &State| {
-            state.connection().is_ok() || !patient && matches!(state, State::Down(_))
-        };
-        _ = timeout(limit, self.state.subscribe().wait_for(is_settled)).await;
+    /// The connection, after waiting a while for the first try at a restart.
+    pub async fn wait(&self) -> Result<Arc<Connection>, Cause> {
+        let is_settled =
+            |state: &State| state.connection().is_ok() || matches!(state, State::Down(_));
+        _ = timeout(RESTART_WAIT, self.state.subscribe().wait_for(is_settled)).await;
         self.current()
     }
 

@@ -56,7 +56,7 @@ impl Router {
     pub async fn lease(&self, request: &Request) -> Result<Lease, Cause> {
         let main = match self.main.current() {
             Ok(main) if !self.awaits_client(&main) => main,
-            _ => Box::pin(self.wait_for_main(request.patient)).await?,
+            _ => Box::pin(self.wait_for_main()).await?,
         };
         let dialect = self.dialect_for(request, &main);
         if dialect != main.dialect {
@@ -129,8 +129,7 @@ impl Router {
         if may_keep_main && peer.requests().admit(owner, false) {
             return shared();
         }
-        // Only a request that has nowhere else to go waits for a process.
-        match Box::pin(self.borrow(key, request, request.patient && suits_main)).await {
+        match Box::pin(self.borrow(key, request)).await {
             Ok((connection, loan)) => {
                 Ok(Lease { connection, loan: Some(Box::new(loan)), is_apart })
             }
@@ -152,8 +151,8 @@ impl Router {
             && main.link.peer.profile.sole_client.is_none()
     }
 
-    async fn wait_for_main(&self, patient: bool) -> Result<Arc<Connection>, Cause> {
-        let main = self.main.wait(patient).await?;
+    async fn wait_for_main(&self) -> Result<Arc<Connection>, Cause> {
+        let main = self.main.wait().await?;
         if !self.awaits_client(&main) {
             return Ok(main);
         }
@@ -163,14 +162,9 @@ impl Router {
         self.main.current()
     }
 
-    async fn borrow(
-        &self,
-        key: Key,
-        request: &Request,
-        patient: bool,
-    ) -> Result<(Arc<Connection>, Loan), Cause> {
+    async fn borrow(&self, key: Key, request: &Request) -> Result<(Arc<Connection>, Loan), Cause> {
         let is_call = protocol::is_call(&request.method);
-        let loan = self.pool.borrow(key.clone(), is_call, patient).await?;
+        let loan = self.pool.borrow(key.clone(), is_call)?;
         let connection = loan.slot.get_or_try_init(|| self.open(&key, request)).await?.clone();
         Ok((connection, loan))
     }

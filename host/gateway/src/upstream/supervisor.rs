@@ -9,11 +9,12 @@ use super::catalog::{Catalog, Tool};
 use super::changes::Changes;
 use super::context::Context;
 use super::identity::Identity;
+use super::link::Link;
 use super::peer::Profile;
 use super::routing::Router;
 use super::sole_client::SoleClient;
 use super::tasks::Following;
-use super::{exchange, upkeep};
+use super::{exchange, roots, upkeep};
 use crate::options::Options;
 use crate::telemetry;
 use crate::wire::{Object, RpcError};
@@ -46,7 +47,7 @@ impl Supervisor {
 
     /// A tool as the upstream lists it now, for a decision that an outdated hint would make unsafe.
     pub async fn fresh_tool(&self, name: &str) -> Result<Option<Arc<Tool>>, Cause> {
-        let main = self.router.main.wait(true).await?;
+        let main = self.router.main.wait().await?;
         upkeep::load_catalog(&main.link, &main.identity).await?;
         Ok(self.catalog().find(name))
     }
@@ -107,19 +108,40 @@ impl Supervisor {
         self.router.main.until_introduced().await;
     }
 
-    /// Passes a client's notification to the processes and sessions that are that client's alone,
-    /// and says whether there were any.
-    pub async fn notify(&self, caller: &Caller, method: &str, params: &Object) -> bool {
-        let main =
-            self.router.main.current().ok().filter(|it| it.link.peer.profile.sole_client.is_some());
+    /// The older processes and sessions that are one client's alone.
+    fn own_links(&self, caller: &Caller) -> Vec<Link> {
         let is_sole = self.router.context.sole_client.borrow().is_some();
+        let main = self.router.main.current().ok().filter(|_| is_sole);
         let own = self.router.pool.connections(|key| is_sole || key.caller == *caller);
-        let connections: Vec<_> =
-            own.into_iter().chain(main).filter(|it| it.identity.is_older()).collect();
-        for connection in &connections {
-            connection.notify(method, params).await;
+        own.iter().chain(&main).map(|it| it.link.clone()).filter(|it| it.peer.is_older()).collect()
+    }
+
+    /// Passes a client's notification to those, and says whether there were any.
+    pub async fn notify(&self, caller: &Caller, method: &str, params: &Object) -> bool {
+        let links = self.own_links(caller);
+        for link in &links {
+            match method {
+                roots::CHANGED => roots::announce_change(link, params).await,
+                _ => link.notify(method, params).await,
+            }
         }
-        !connections.is_empty()
+        !links.is_empty()
+    }
+
+    /// Whether an older upstream has asked for the sole client's roots outside a call.
+    pub async fn wants_roots(&self) -> bool {
+        let Ok(main) = self.router.main.wait().await else { return false };
+        roots::may_be_wanted(&main.link) && roots::latest(&main.link).await.is_some()
+    }
+
+    /// Takes the roots that a sole client of the current revision has listed.
+    pub async fn set_roots(&self, caller: &Caller, listed: Object) {
+        let Some(client) = self.router.context.sole_client.borrow().clone() else { return };
+        let earlier = client.roots().replace(listed.clone());
+        let have_changed = earlier.is_none_or(|earlier| earlier.text() != listed.text());
+        for link in self.own_links(caller) {
+            roots::update(&link, &listed, have_changed).await;
+        }
     }
 
     /// Ends the upstream sessions of a client that has ended its own.

@@ -37,9 +37,7 @@ pub struct Request {
     pub headers: Vec<(HeaderName, HeaderValue)>,
     pub trace: TraceContext,
     pub wants_progress: bool,
-    /// Whether it belongs to a task, and so can wait for an upstream that is down.
-    pub patient: bool,
-    /// Whether it may become a task, and so gains from being a task of an HTTP upstream too.
+    /// Whether it is or may become a task, and so gains from being an HTTP upstream's task too.
     pub prefers_task: bool,
     /// Whether it must have a process to itself, because it may be what crashed the last one.
     pub alone: bool,

@@ -42,6 +42,13 @@ pub fn receive(peer: &Peer, id: Json, method: &str, mut params: Object, origin: 
             return ask_directly(peer, client, asked, is_roots);
         }
     }
+    // A client of the current revision lists its roots before each call, so the last list is fresh.
+    let listed =
+        peer.profile.sole_client.as_ref().filter(|_| is_roots).and_then(|it| it.roots().clone());
+    if let Some(listed) = listed {
+        peer.asking().roots = Some(asked.clone());
+        return asked.answer(Ok(listed));
+    }
     if !is_named && has_calls && peer.is_older() {
         note_unnamed_question(peer);
     }

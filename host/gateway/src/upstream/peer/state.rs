@@ -38,6 +38,8 @@ pub struct Peer {
     pub outbox: Outbox,
     requests: Mutex<Outstanding>,
     asking: Mutex<Asking>,
+    /// Held while one call finds out whether the upstream wants roots, so that no other slips past.
+    pub checking_roots: tokio::sync::Mutex<()>,
     /// Set from the moment the upstream is taken for an older one.
     pub older: AtomicBool,
     /// How many messages have come from the upstream.
@@ -66,6 +68,7 @@ impl Peer {
             outbox,
             requests: Mutex::new(requests),
             asking: Mutex::new(Asking { expects_roots: true, ..Asking::default() }),
+            checking_roots: tokio::sync::Mutex::default(),
             older: AtomicBool::new(false),
             heard: AtomicU64::new(0),
             tasks: AtomicUsize::new(0),
