@@ -4,7 +4,7 @@ import { createServer, request as forward } from "node:http";
 import { text as read } from "node:stream/consumers";
 import { test } from "node:test";
 import { defer } from "../harness/cleanup.js";
-import { fixture, gateway, gateways, httpUpstream, text } from "../harness/gateway.js";
+import { accept, fixture, gateway, gateways, httpUpstream, text } from "../harness/gateway.js";
 import { sleep, until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
@@ -58,6 +58,16 @@ test("twelve calls to an upstream that takes four at once all succeed", async (t
   for (const id of ids) assert.equal(text(await client.result(id)), "waited");
   assert.ok(front.arrivals.length > 12);
   assert.equal(runs.journal().length, 12);
+});
+
+test("a retry that meets a busy upstream can be sent again with the same requestState", async (t) => {
+  const front = await behindFront(t, ({ arrivals }) => arrivals.length === 2 && [429]);
+  const client = (await gateway(t, { upstream: front.url })).client({ tasks: false });
+  const { requestState } = await client.call("ask");
+  const retry = () => client.call("ask", {}, { requestState, inputResponses: { same: accept({}) } });
+  await assert.rejects(retry(), { data: { retryable: true } });
+  assert.deepEqual(JSON.parse(text(await retry())), [accept({})]);
+  await assert.rejects(retry(), /already been used/);
 });
 
 test("a task that waits for a process has not started, and outlives its node", async (t) => {

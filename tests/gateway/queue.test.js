@@ -1,8 +1,11 @@
 // Limits on running calls, and nodes that run none.
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
+import { desktop, on } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
-import { OWNER_HEADER, OlderClient, fixture, gateway, gateways, text } from "../harness/gateway.js";
+import { OWNER_HEADER, OlderClient, fixture, gateway, gateways, httpUpstream, text } from "../harness/gateway.js";
+import { tempDir } from "../harness/process.js";
 import { sleep, until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
@@ -102,4 +105,31 @@ test("a --no-run node leaves tasks to a worker, and can stop while they run", as
   tool.open();
   assert.equal(text(await worker.client().result(id)), "waited");
   assert.deepEqual(tool.journal(), ["start"]);
+});
+
+test("a call that had to queue still runs in its client's own upstream session", async (t) => {
+  const { url } = await httpUpstream(t, [process.execPath, join(import.meta.dirname, "reference-upstream.js")]);
+  const node = await gateway(t, { upstream: url, flags: ["--concurrency", "1", "--no-run"] });
+  await gateway(t, { db: node.db, upstream: url, flags: ["--concurrency", "1"] });
+  // The tool switches something on and off for its session, and says which it did.
+  const toggle = async (client) => text(await client.call("toggle-subscriber-updates")).split(" ")[0];
+  const [one, two] = [await OlderClient.connect(node.url), await OlderClient.connect(node.url)];
+  assert.deepEqual([await toggle(one), await toggle(two), await toggle(one)], ["Started", "Started", "Stopped"]);
+});
+
+test("a desktop node whose client has gone works through its queue", async (t) => {
+  const [db, tool] = [testSchema(t), gated(t)];
+  const flags = ["--task-tools", "--task-after", "0s", "--concurrency", "1", "--", ...fixture()];
+  const client = await desktop(t, [...on(db), ...flags], { MCP_DURABLE_DATA_DIR: tempDir(t) });
+  try {
+    for (let count = 0; count < 3; count++)
+      await client.callTool({ name: "wait", arguments: { ...tool.args, ms: 200 } });
+    await client.close();
+  } finally {
+    tool.open();
+  }
+  await until(
+    "all three to end",
+    async () => (await db.sql(`select from ${db.table} where status = 'completed'`)).length === 3,
+  );
 });

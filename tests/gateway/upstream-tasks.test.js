@@ -8,13 +8,12 @@ import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
 /** Starts nodes of one gateway, and tells when a task has stored the id of the upstream's. */
-function fleet(t, upstream, flags = []) {
+function fleet(t, upstream) {
   const db = testSchema(t);
   const isFollowing = async (id) =>
     (await db.sql(`select from ${db.table} where id = $1 and continuation is not null`, [id])).length;
   return {
-    node: (more = []) =>
-      gateway(t, { db, upstream, flags: ["--lease", "1s", "--task-after", "50ms", ...flags, ...more] }),
+    node: (more = []) => gateway(t, { db, upstream, flags: ["--lease", "1s", "--task-after", "50ms", ...more] }),
     following: (id) => until("the upstream's task to be stored", () => isFollowing(id)),
   };
 }
@@ -75,7 +74,7 @@ test("a task of an upstream with the tasks extension", async (t) => {
 
 test("a task of 2025-11-25 in the reference server is followed by another node after kill -9", async (t) => {
   const { url } = await httpUpstream(t, [process.execPath, join(import.meta.dirname, "reference-upstream.js")]);
-  const { node, following } = fleet(t, url, ["--not-repeatable", "simulate-research-query"]);
+  const { node, following } = fleet(t, url);
   const first = await node();
   const id = await first.client().start("simulate-research-query", { topic: "tides" });
   await following(id);

@@ -87,6 +87,7 @@ impl Cancellations {
         let digest = Sha256::digest(Json::encode(&(key.0, &key.1)).text());
         let task = NewTask {
             detached: true,
+            hidden: true,
             ttl: Some(ttl.into()),
             idempotency_key: Some(BASE64_URL_SAFE_NO_PAD.encode(digest)),
             ..NewTask::new("notifications/cancelled", "{}")

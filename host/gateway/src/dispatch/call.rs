@@ -109,7 +109,7 @@ impl Calling<'_> {
             }
             State::Task(task) => {
                 tasks::store_responses(&self.calls.store, self.request, &task).await?;
-                self.follow(task).await
+                self.follow(task, None).await
             }
         }
     }
@@ -127,7 +127,7 @@ impl Calling<'_> {
         if self.offer == Offer::Extension && self.mode != TaskMode::Auto {
             return Ok(tasks::created(&task));
         }
-        Box::pin(self.follow(task.id)).await
+        Box::pin(self.follow(task.id.clone(), Some(task))).await
     }
 
     /// Makes a task of the call. If the call has begun, the task takes it out of `head`.
@@ -216,7 +216,7 @@ impl Calling<'_> {
         if self.offer == Offer::Extension && !wants_reply {
             return Ok(tasks::created(&task));
         }
-        Box::pin(self.follow(task.id)).await
+        Box::pin(self.follow(task.id.clone(), Some(task))).await
     }
 
     /// Whether an `input_required` result can go to the client as it is.
@@ -231,7 +231,8 @@ impl Calling<'_> {
     }
 
     /// Replies with the task's end or its questions, or with the task itself if it takes long.
-    async fn follow(&mut self, id: String) -> Outcome {
+    /// `created` is the task as this request stored it, unless an earlier request did.
+    async fn follow(&mut self, id: String, created: Option<Task>) -> Outcome {
         let (Calls { store, handles, tools, shutdown, .. }, request) = (self.calls, &*self.request);
         let _unmovable = shutdown.hold();
         // A client with a key can find the task again, so its request does not take the task along.
@@ -246,9 +247,22 @@ impl Calling<'_> {
         }
         let wait = (self.offer != Offer::None).then_some(tools.task_after);
         let task = tokio::select! {
-            task = follower.follow(wait) => task?,
-            () = shutdown.leaving.cancelled(), if wait.is_some() => store.get(&request.owner, &id).await?,
-            error = self.unattended(&id), if wait.is_none() => return Err(error),
+            task = follower.follow(wait) => task,
+            () = shutdown.leaving.cancelled(), if wait.is_some() => store.get(&request.owner, &id).await.map_err(Into::into),
+            error = self.unattended(&id), if wait.is_none() => Err(error),
+        };
+        let task = match (task, created) {
+            // The tool may be running, so the client must get its id and not be told to call again.
+            (Err(error), Some(task)) if error.is_retryable() && wait.is_some() => {
+                keep();
+                return Ok(self.announce(&task));
+            }
+            // The client may send the same `requestState` again, and that names this task.
+            (Err(error), None) if error.is_retryable() => {
+                keep();
+                return Err(error);
+            }
+            (task, _) => task?,
         };
         if task.status.is_terminal() {
             return follow::outcome(task);

@@ -1,9 +1,9 @@
 //! A task that this node holds, with all that its run needs.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::shutdown::Shutdown;
@@ -23,6 +23,8 @@ pub struct Surroundings {
     pub tools: Arc<Tools>,
     /// One for each tool call that the node may run at once, in a task or not.
     pub places: Arc<Semaphore>,
+    /// By when every task that this node parked with no question will have been taken up again.
+    pub next_round: watch::Sender<Instant>,
     pub shutdown: Shutdown,
 }
 

@@ -1,9 +1,9 @@
 //! Where a node's work comes from: new calls, and the service's waiting tasks.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio_util::task::TaskTracker;
 use tracing::Span;
 
@@ -19,6 +19,9 @@ use crate::upstream::{self, Supervisor, UpstreamTask};
 use crate::wire::Json;
 use mcp_durable::mcp::{self, CannotRun, Rounds, Safety};
 use mcp_durable::{Detail, NewTask, Run, Start, Store, Task, Worker};
+
+/// How long a node that only stays for its queue waits for that to get shorter.
+const STALLED: Duration = Duration::from_secs(60);
 
 pub struct Runner {
     surroundings: Arc<Surroundings>,
@@ -55,7 +58,14 @@ impl Runner {
     ) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(options.max_running as usize));
         let shutdown = shutdown.clone();
-        let surroundings = Arc::new(Surroundings { store, upstream, tools, places, shutdown });
+        let surroundings = Arc::new(Surroundings {
+            store,
+            upstream,
+            tools,
+            places,
+            next_round: watch::Sender::new(Instant::now()),
+            shutdown,
+        });
         let jobs = TaskTracker::new();
         // A closed tracker still takes jobs, and lets a caller wait until it has none.
         jobs.close();
@@ -115,6 +125,8 @@ impl Runner {
             }
             tool => tool.unwrap_or(&call.method),
         };
+        // A key must find its task again from a new session, and for that the stored call must match.
+        let session = call.session.filter(|_| idempotency_key.is_none());
         let task = NewTask {
             repeatable: tools.safety(call).is_repeatable(),
             trace: telemetry::outgoing(&Span::current(), &call.trace).to_json(),
@@ -123,7 +135,7 @@ impl Runner {
             start: Some(start),
             hidden,
             idempotency_key,
-            ..NewTask::new(name, stored_call::write(call, may_be_abandoned))
+            ..NewTask::new(name, stored_call::write(call, session, may_be_abandoned))
         };
         let created = self.surroundings.store.create(&*request.owner, task).await?;
         Ok((created.task, created.worker.map(|worker| Stored { worker, may_be_abandoned })))
@@ -149,16 +161,26 @@ impl Runner {
         self.jobs.wait().await;
     }
 
-    /// Resolves when this node holds no task, and none of the service's is waiting for it.
+    /// Resolves when this node holds no task, and none of the service's is waiting for it. Tasks that
+    /// keep being given back unstarted are left for a later node.
     pub async fn finish_queue(&self) {
+        let Surroundings { store, upstream, next_round, .. } = &*self.surroundings;
+        let (mut fewest, mut progressed) = (u64::MAX, Instant::now());
         loop {
             self.idle().await;
-            if !self.takes_work() || !self.surroundings.upstream.is_up() {
+            if !self.takes_work() || !upstream.is_up() {
                 return;
             }
-            let backlog = self.surroundings.store.operator().backlog().await.unwrap_or_default();
-            let waits = backlog.iter().any(|it| it.service == self.service && it.waiting > 0);
-            if !waits && self.jobs.is_empty() {
+            // A task that pauses between two rounds is not in the backlog meanwhile.
+            let is_pausing = *next_round.borrow() > Instant::now();
+            let backlog = store.operator().backlog().await.unwrap_or_default();
+            let ours = backlog.iter().filter(|it| it.service == self.service);
+            let waiting: u64 = ours.map(|it| it.waiting).sum();
+            if is_pausing || waiting < fewest {
+                (fewest, progressed) = (waiting, Instant::now());
+            }
+            let is_done = waiting == 0 && !is_pausing || progressed.elapsed() > STALLED;
+            if is_done && self.jobs.is_empty() {
                 return;
             }
             tokio::time::sleep(Duration::from_millis(250)).await;

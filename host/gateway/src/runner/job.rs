@@ -19,6 +19,9 @@ use mcp_durable::mcp::{self, Next, Recovery};
 /// How long a task waits on a full node before it goes back to the queue.
 const PLACE_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// How long after its pause a parked task may take to show in the queue.
+const WAKE_MARGIN: Duration = Duration::from_secs(1);
+
 /// Marks a task that was in a process when that died, and so may have killed it. The mark travels in
 /// the status message, which tells the owner and whichever node runs the task next.
 pub const SUSPECT: &str = "it runs in a process of its own from now on";
@@ -95,6 +98,10 @@ async fn converse(
                 if let Next::Park { questions, continuation, delay } = end_round(task, &result)? {
                     let park = || task.worker.park(questions.clone(), &continuation, delay);
                     Box::pin(persist(park)).await?;
+                    if questions.is_empty() {
+                        let due = Instant::now() + delay + WAKE_MARGIN;
+                        task.surroundings.next_round.send_modify(|it| *it = due.max(*it));
+                    }
                     return Ok(None);
                 }
             }

@@ -8,12 +8,19 @@ use mcp_durable::trace::TraceContext;
 
 /// Among the stored parameters of a call whose client may go away without a word.
 const MAY_BE_ABANDONED: &str = "mcp-durable/mayBeAbandoned";
+/// Among them too: the session of an older client, which an upstream may keep state for.
+const SESSION: &str = "mcp-durable/session";
 
-pub fn write(call: &upstream::Request, may_be_abandoned: bool) -> String {
+pub fn write(call: &upstream::Request, session: Option<u64>, may_be_abandoned: bool) -> String {
     let (mut params, mut meta) = (call.params.clone(), call.meta.clone());
     let arguments = params.remove("arguments");
     meta.remove(protocol::LOG_LEVEL);
+    // A client's own parameters of these names must not be taken for the gateway's.
     params.remove(MAY_BE_ABANDONED);
+    params.remove(SESSION);
+    if let Some(session) = session {
+        params.set(SESSION, session);
+    }
     if may_be_abandoned {
         params.set(MAY_BE_ABANDONED, Json::literal("true"));
     }
@@ -33,6 +40,7 @@ pub fn read(detail: &Detail) -> Result<(upstream::Request, bool), CannotRun> {
     }
     let call = upstream::Request {
         owner: Some(detail.owner.as_str().into()),
+        session: params.remove(SESSION).and_then(|number| number.decode()),
         method,
         params,
         meta,
