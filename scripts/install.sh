@@ -43,7 +43,7 @@ from_debian() {
   mkdir -p "$apt/lists/partial" "$apt/archives/partial"
   apt-get "${options[@]}" update >&2 || exit
   apt-get "${options[@]}" install --yes --download-only --no-install-recommends "$1" >&2 || exit
-  for package in "$apt"/archives/*.deb; do dpkg --extract "$package" "$tools/debian" || exit; done
+  for package in "$apt"/archives/*.deb; do [[ ! -e $package ]] || dpkg --extract "$package" "$tools/debian" || exit; done
   rm -rf "$apt"
 }
 
@@ -58,4 +58,15 @@ from_system() {
   else
     from_brew "$1" || { echo "error: $1 is missing. Install it with your package manager." >&2 && exit 1; }
   fi
+}
+
+# Debian's launcher looks for the browser under /usr, so this writes one for the unpacked copy.
+unpack_chromium() {
+  from_debian chromium && from_debian fonts-inter || return
+  local libraries=("$tools"/debian/usr/lib/*-linux-*)
+  echo "<fontconfig><dir>$tools/debian/usr/share/fonts</dir><dir>/usr/share/fonts</dir><cachedir prefix='xdg'>fontconfig</cachedir></fontconfig>" >"$tools/fonts.conf"
+  printf '#!/bin/sh\nFONTCONFIG_FILE="%s" LD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$tools/fonts.conf" \
+    "${libraries[0]}:${libraries[0]}/pulseaudio:$tools/debian/${libraries[0]#*/debian/usr/}" \
+    "$tools/debian/usr/lib/chromium/chromium" >"$tools/bin/chromium"
+  chmod +x "$tools/bin/chromium"
 }
