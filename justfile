@@ -71,6 +71,14 @@ install-check:
 bench *options:
     scripts/with-postgres tests/bench/run "$@"
 
+# Time the operator's page with 100,000 and a million stored tasks
+bench-ui: build
+    scripts/with-postgres node tests/ui/scale.js
+
+# Take the README's screenshot; with a folder, put one of every view there too
+screenshot *folder: build
+    scripts/with-postgres node tests/ui/screenshot.js "$@"
+
 # Put three nodes under load and faults
 chaos *options:
     tests/chaos/run "$@"

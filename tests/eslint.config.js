@@ -11,6 +11,7 @@ export default [
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: ["error", "smart"], "prefer-const": "error", "no-var": "error" },
   },
+  { files: ["host/cli/src/ui/page/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/*.js", "**/*.mjs"],
     rules: { "no-unused-vars": ["error", { argsIgnorePattern: "^_", ignoreRestSiblings: true }] },

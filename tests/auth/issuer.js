@@ -11,7 +11,10 @@ export async function newKey(kid, alg = "ES256") {
 }
 
 /** `keys` and `down` may be changed while it runs. */
-export async function issuer(t, { path = "", discovery = "/.well-known/oauth-authorization-server", keys, keysPath = "/keys" } = {}) {
+export async function issuer(
+  t,
+  { path = "", discovery = "/.well-known/oauth-authorization-server", keys, keysPath = "/keys" } = {},
+) {
   const it = { keys: keys ?? [await newKey("first")], down: false, fetches: 0 };
   const server = createServer((request, response) => {
     const json = (value) => response.setHeader("content-type", "application/json").end(JSON.stringify(value));

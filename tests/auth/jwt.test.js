@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { discoverOAuthProtectedResourceMetadata, extractWWWAuthenticateParams } from "@modelcontextprotocol/sdk/client/auth.js";
+import {
+  discoverOAuthProtectedResourceMetadata,
+  extractWWWAuthenticateParams,
+} from "@modelcontextprotocol/sdk/client/auth.js";
 import { UnsecuredJWT } from "jose";
 import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
@@ -18,7 +21,10 @@ const list = (headers, to = gateway) => to.as(headers).open("tools/list");
 
 test("a token signed with any listed algorithm is accepted", async () => {
   for (const key of keys) assert.equal((await list(await login.bearer({}, key))).status, 200, key.alg);
-  assert.equal((await list(await login.bearer({ aud: ["other", audience] }, { ...keys[1], kid: undefined }))).status, 200);
+  assert.equal(
+    (await list(await login.bearer({ aud: ["other", audience] }, { ...keys[1], kid: undefined }))).status,
+    200,
+  );
 });
 
 test("a bad token gets 401, with the cause", async () => {
@@ -38,7 +44,10 @@ test("a bad token gets 401, with the cause", async () => {
   ]) {
     const refusal = await list(headers);
     assert.equal(refusal.status, 401, cause);
-    assert.match(refusal.headers.get("www-authenticate"), new RegExp(`error="invalid_token", error_description=".*${cause}`));
+    assert.match(
+      refusal.headers.get("www-authenticate"),
+      new RegExp(`error="invalid_token", error_description=".*${cause}`),
+    );
   }
 });
 
@@ -86,7 +95,10 @@ test("a stream of notifications closes when its token expires, and no sooner", a
   // Five seconds of the leeway are left.
   const brief = await login.bearer({ exp: now() - 25 });
   const older = collect(t, async (signal) => {
-    const response = await fetch(gateway.url, { headers: { ...brief, "mcp-session-id": session, accept: "text/event-stream" }, signal });
+    const response = await fetch(gateway.url, {
+      headers: { ...brief, "mcp-session-id": session, accept: "text/event-stream" },
+      signal,
+    });
     assert.equal(response.status, 200);
     return response;
   });
@@ -109,7 +121,10 @@ test("the token reaches neither the upstream, the database nor the log", async (
 test("the challenge leads to the metadata at the public address, whose name is an allowed host", async () => {
   const { status, headers } = await list({ host: "mcp.example" });
   assert.equal(status, 401);
-  assert.equal(headers.get("www-authenticate"), 'Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"');
+  assert.equal(
+    headers.get("www-authenticate"),
+    'Bearer resource_metadata="https://mcp.example/.well-known/oauth-protected-resource/mcp"',
+  );
   const metadata = await discoverOAuthProtectedResourceMetadata(gateway.url);
   assert.deepEqual([metadata.resource, metadata.authorization_servers], [audience, [login.url]]);
 });
@@ -139,7 +154,10 @@ test("a new key works at once, a withdrawn one stops, and an outage of the issue
 
   rotating.keys = [await newKey("second")];
   const tokens = await Promise.all(Array.from({ length: 10 }, () => rotating.bearer()));
-  assert.deepEqual(await Promise.all(tokens.map(status)), tokens.map(() => 200));
+  assert.deepEqual(
+    await Promise.all(tokens.map(status)),
+    tokens.map(() => 200),
+  );
   assert.ok(rotating.fetches <= 3, `${rotating.fetches} fetches`);
   assert.equal(await status(old), 401);
 
@@ -149,7 +167,8 @@ test("a new key works at once, a withdrawn one stops, and an outage of the issue
 });
 
 test("an issuer that is misspelt, or has no metadata, stops the start", async () => {
-  const start = async (url) => (await cli(["serve", ...on(database), "--demo", "--auth-issuer", url, "--auth-audience", "a"])).stderr;
+  const start = async (url) =>
+    (await cli(["serve", ...on(database), "--demo", "--auth-issuer", url, "--auth-audience", "a"])).stderr;
   assert.match(await start(`${login.url}/`), new RegExp(`calls itself "${login.url}"`));
   assert.match(await start(`${login.url}/missing`), /no metadata.*404/);
 });

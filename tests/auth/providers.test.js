@@ -19,7 +19,8 @@ async function follow(t, heading, { path = "", keysPath, hosts = {} } = {}) {
   const discovery = `${path.replace(/\/$/, "")}/.well-known/openid-configuration`;
   const login = await issuer(t, { path, discovery, keysPath, keys: [key] });
   const [, recipe] = manual.split(`### ${heading}\n`)[1].match(/```toml\n([^`]*)```/);
-  const local = (origin) => (origin === "https://mcp.example.com" ? origin : (hosts[origin] ?? new URL(login.url).origin));
+  const local = (origin) =>
+    origin === "https://mcp.example.com" ? origin : (hosts[origin] ?? new URL(login.url).origin);
   const file = join(tempDir(t), "gateway.toml");
   writeFileSync(file, recipe.replaceAll(/https?:\/\/[^/"]+/g, local));
   const gateway = await serve(t, [...on(database), "--config", file, "--demo"]);
@@ -35,9 +36,19 @@ async function follow(t, heading, { path = "", keysPath, hosts = {} } = {}) {
 describe("the recipe for", { concurrency: 2 }, () => {
   test("Microsoft Entra ID takes both versions of its tokens, from users and services", async (t) => {
     const { login, as, verdict, metadata } = await follow(t, "Microsoft Entra ID", { path: "/TENANT/v2.0" });
-    assert.deepEqual([metadata.scopes_supported, metadata.authorization_servers], [["api://APP_ID/tools"], [login.url]]);
+    assert.deepEqual(
+      [metadata.scopes_supported, metadata.authorization_servers],
+      [["api://APP_ID/tools"], [login.url]],
+    );
     const v2 = { ver: "2.0", tid: "TENANT", aud: "APP_ID", azp: "client", scp: "profile tools" };
-    const v1 = { ver: "1.0", tid: "TENANT", aud: "api://APP_ID", appid: "client", scp: "tools", iss: new URL("/TENANT/", login.url).href };
+    const v1 = {
+      ver: "1.0",
+      tid: "TENANT",
+      aud: "api://APP_ID",
+      appid: "client",
+      scp: "tools",
+      iss: new URL("/TENANT/", login.url).href,
+    };
     const id = await (await as(v1)).start("echo", { text: "one owner" });
     assert.equal(await (await as(v2)).text(id), "one owner");
 
@@ -67,7 +78,12 @@ describe("the recipe for", { concurrency: 2 }, () => {
       keysPath: "/realms/acme/protocol/openid-connect/certs",
       hosts: { "https://login.example.com": unreachable },
     });
-    const access = { iss: `${unreachable}/realms/acme`, aud: ["account", "https://mcp.example.com/mcp"], typ: "Bearer", nonce: "n" };
+    const access = {
+      iss: `${unreachable}/realms/acme`,
+      aud: ["account", "https://mcp.example.com/mcp"],
+      typ: "Bearer",
+      nonce: "n",
+    };
     assert.deepEqual(metadata.authorization_servers, [access.iss]);
     assert.equal(await verdict(access), "accepted");
     assert.match(await verdict({ ...access, typ: "ID" }), /ID token/);
@@ -78,7 +94,8 @@ describe("the recipe for", { concurrency: 2 }, () => {
   test("Auth0 takes an audience with or without its final slash", async (t) => {
     const { verdict, metadata } = await follow(t, "Auth0", { path: "/" });
     assert.equal(metadata.resource, "https://mcp.example.com/");
-    for (const aud of ["https://mcp.example.com/", "https://mcp.example.com"]) assert.equal(await verdict({ aud }), "accepted");
+    for (const aud of ["https://mcp.example.com/", "https://mcp.example.com"])
+      assert.equal(await verdict({ aud }), "accepted");
     assert.match(await verdict({ aud: "https://mcp.example.com/other" }), /another audience/);
   });
 

@@ -12,7 +12,8 @@ function config(t, text) {
   return ["--config", path];
 }
 
-const schemaOf = async (args, env) => (await cli(["migrate", "--print", ...args], { env })).stdout.match(/TABLE "(\w+)"/)[1];
+const schemaOf = async (args, env) =>
+  (await cli(["migrate", "--print", ...args], { env })).stdout.match(/TABLE "(\w+)"/)[1];
 
 test("a flag beats a variable, which beats the file", async (t) => {
   const file = config(t, 'schema = "from_file"');
@@ -100,14 +101,23 @@ const page = (name) => readFileSync(join(root, "docs", name), "utf8");
 
 test("the reference lists every option of serve, with the default in its help", async () => {
   const help = (await cli(["serve", "--help"])).stdout.replaceAll(/\n {9,}/g, " ");
-  const options = [...help.matchAll(/^ {6}--([\w-]+).*?(?:\[default: (.*)\])?$/gm)].map(([, name, value]) => [name, value ?? ""]);
-  const rows = [...page("configuration.md").split("## Options")[1].matchAll(/^\| `--([\w-]+).*?\|(.*?)\|/gm)];
+  const options = [...help.matchAll(/^ {6}--([\w-]+).*?(?:\[default: (.*)\])?$/gm)].map(([, name, value]) => [
+    name,
+    value ?? "",
+  ]);
+  const rows = [
+    ...page("configuration.md")
+      .split("## Options")[1]
+      .matchAll(/^\| `--([\w-]+).*?\|(.*?)\|/gm),
+  ];
   assert.ok(options.length > 40);
   assert.deepEqual(rows.map(([, name, value]) => [name, value.replaceAll("`", "").trim()]).sort(), options.sort());
 });
 
 test("the program accepts every TOML file in the manual", async (t) => {
-  const files = ["configuration.md", "authentication.md"].flatMap((name) => [...page(name).matchAll(/```toml\n([^`]*)```/g)]);
+  const files = ["configuration.md", "authentication.md"].flatMap((name) => [
+    ...page(name).matchAll(/```toml\n([^`]*)```/g),
+  ]);
   assert.ok(files.length > 1);
   for (const [, text] of files) assert.equal((await cli(["migrate", "--print", ...config(t, text)])).stderr, "");
 });

@@ -14,7 +14,9 @@ import { cli, desktop, launch, on, upstream } from "./program.js";
 async function processes() {
   const lines = (await succeed("ps", ["-A", "-ww", "-o", "pid=,ppid=,stat=,args="])).trim().split("\n");
   const all = lines.map((line) => line.match(/(\d+) +(\d+) +(\S+) +(.*)/));
-  return all.filter(([, , , state]) => !state.startsWith("Z")).map(([, pid, parent, , args]) => ({ pid: +pid, parent: +parent, args }));
+  return all
+    .filter(([, , , state]) => !state.startsWith("Z"))
+    .map(([, pid, parent, , args]) => ({ pid: +pid, parent: +parent, args }));
 }
 
 /** A desktop entry. Its folder is in the command line of each process that it starts, but for Postgres's. */
@@ -22,7 +24,10 @@ function entry(t, { database = on(testSchema(t)), flags = [] } = {}) {
   const folder = tempDir(t);
   const pidFile = join(folder, "postgres/server/data/postmaster.pid");
   const running = async () => (await processes()).filter(({ args }) => args.includes(folder));
-  const over = () => until("every process to end", async () => (await running()).length === 0 && !existsSync(pidFile), { timeout: 60_000 });
+  const over = () =>
+    until("every process to end", async () => (await running()).length === 0 && !existsSync(pidFile), {
+      timeout: 60_000,
+    });
   const gate = join(folder, "go");
   const finish = () => writeFileSync(gate, "");
   defer(t, () => (finish(), over()));
@@ -62,8 +67,12 @@ describe("on the desktop", { concurrency: 2 }, () => {
     await closeGently(first);
     assert.match(first.stderr, /^Serving revealing/m);
 
+    const [{ about }] = JSON.parse((await cli(["nodes", "--json", ...it.store])).stdout).nodes;
+    assert.ok((await it.running()).some(({ pid }) => pid === about.pid));
+
     it.finish();
     await it.over();
+    assert.match(readFileSync(about.log, "utf8"), new RegExp(`task ended id="${id}"`));
     const second = await it.connect();
     assert.equal(text(await waitFor(second, id)), "done");
     assert.equal(JSON.parse((await cli(["tasks", "show", id, "--json", ...it.store])).stdout).reruns, 0);
@@ -74,11 +83,19 @@ describe("on the desktop", { concurrency: 2 }, () => {
   test("a task outlives a kill of the client's whole process group and tree", async (t) => {
     const it = entry(t);
     const child = launch(t, ["--stdio", ...it.args], { env: it.env });
-    const send = (id, method, params) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`);
-    send(1, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "raw", version: "1" } });
+    const send = (id, method, params) =>
+      child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`);
+    send(1, "initialize", {
+      protocolVersion: "2025-06-18",
+      capabilities: {},
+      clientInfo: { name: "raw", version: "1" },
+    });
     send(2, "tools/call", { name: "wait", arguments: { file: it.gate } });
     const [id] = await child.waitFor(/[0-9a-v]{37}/, 60_000);
-    assert.deepEqual((await processes()).filter(({ parent }) => parent === child.pid), []);
+    assert.deepEqual(
+      (await processes()).filter(({ parent }) => parent === child.pid),
+      [],
+    );
     await child.kill();
     await child.closed;
 
@@ -94,7 +111,11 @@ describe("on the desktop", { concurrency: 2 }, () => {
     const it = entry(t);
     const call = (name, args) =>
       succeed(process.env.TEST_PYTHON, [join(import.meta.dirname, "one_call.py")], {
-        input: JSON.stringify({ server: { command: built("mcp-durable"), args: ["serve", "--stdio", ...it.args], env: it.env }, name, args }),
+        input: JSON.stringify({
+          server: { command: built("mcp-durable"), args: ["serve", "--stdio", ...it.args], env: it.env },
+          name,
+          args,
+        }),
       });
     const [taskId] = (await call("wait", { file: it.gate })).match(/[0-9a-v]{37}/);
     it.finish();
@@ -119,7 +140,13 @@ describe("on the desktop", { concurrency: 2 }, () => {
     for (const path of [old, recent]) writeFileSync(path, "");
     utimesSync(old, 0, 0);
     const client = await it.connect();
-    assert.match(readFileSync(it.logs().find((path) => path !== recent), "utf8"), /^Serving /m);
+    assert.match(
+      readFileSync(
+        it.logs().find((path) => path !== recent),
+        "utf8",
+      ),
+      /^Serving /m,
+    );
     await closeGently(client);
     await it.over();
     assert.deepEqual(it.logs(), [recent]);

@@ -31,9 +31,17 @@ test("with --stdio, PG* is the upstream's, and only what names the gateway's dat
   theirs.password = ours.password ||= "shared";
   const args = [...on({ ...database, url: ours.href }), ...upstream];
   // The gateway could not start if it followed either of the last two.
-  const env = { DATABASE_URL: theirs.href, PGPASSWORD: ours.password, PGSERVICE: "app", PGOPTIONS: "-c default_transaction_read_only=on" };
+  const env = {
+    DATABASE_URL: theirs.href,
+    PGPASSWORD: ours.password,
+    PGSERVICE: "app",
+    PGOPTIONS: "-c default_transaction_read_only=on",
+  };
   const seen = await seenBy(await desktop(t, args, { ...env, TASKS_URL: ours.href }));
-  assert.deepEqual(Object.keys(env).map((name) => seen[name]), Object.values(env));
+  assert.deepEqual(
+    Object.keys(env).map((name) => seen[name]),
+    Object.values(env),
+  );
   assert.equal(seen.TASKS_URL, undefined);
   assert.equal((await seenBy(await desktop(t, args, { DATABASE_URL: ours.href }))).DATABASE_URL, undefined);
 });
@@ -65,5 +73,8 @@ test("a flag of the gateway that is typed after -- gets a warning, before a data
 test("a misspelt variable is refused, and those that Kubernetes sets are not", async () => {
   const print = async (env) => (await cli(["migrate", "--print"], { env })).stderr;
   assert.match(await print({ MCP_DURABLE_AUTH_ISUER: "x" }), /AUTH_ISUER; did you mean MCP_DURABLE_AUTH_ISSUER/);
-  assert.equal(await print({ MCP_DURABLE_PORT: "x", MCP_DURABLE_SERVICE_HOST: "x", MCP_DURABLE_SERVICE_PORT: "x" }), "");
+  assert.equal(
+    await print({ MCP_DURABLE_PORT: "x", MCP_DURABLE_SERVICE_HOST: "x", MCP_DURABLE_SERVICE_PORT: "x" }),
+    "",
+  );
 });

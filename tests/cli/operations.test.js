@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { test } from "node:test";
+import { postgresBin } from "../harness/cluster.js";
 import { testSchema } from "../harness/database.js";
 import { succeed } from "../harness/process.js";
 import { until } from "../harness/wait.js";
-import { cli, on, serve, upstream } from "./program.js";
-
-const json = async (database, ...args) => JSON.parse((await cli([...args, "--json", ...on(database)])).stdout);
+import { cli, json, on, serve, upstream } from "./program.js";
 
 test("tasks", async (suite) => {
   const database = testSchema(suite);
@@ -25,7 +25,10 @@ test("tasks", async (suite) => {
     assert.deepEqual(await ids("--older-than", "2h"), []);
 
     const page = await tasks("list", "--limit", "1");
-    assert.match(page.stdout, new RegExp(`^ID +STATUS +CREATED +TOOL +OWNER\n${working} +working .* wait +bob\n$`));
+    assert.match(
+      page.stdout,
+      new RegExp(`^ID +STATUS +CREATED +TOOL +OWNER .*\n${working} +working .* wait +bob .*\n$`),
+    );
     assert.deepEqual(await ids(...page.stderr.match(/--after \S+/)[0].split(" ")), [done]);
   });
 
@@ -68,6 +71,25 @@ test("only migrate makes the schema, and may be run again", async (t) => {
   assert.equal((await cli(["tasks", "list", ...on(database)])).stdout, "No tasks.\n");
 });
 
+test("migrate builds missing indexes, and so does the SQL that --print-indexes gives", async (t) => {
+  const database = testSchema(t);
+  const indexes = () =>
+    database.sql("select indexdef from pg_indexes where schemaname = $1 order by 1", [database.schema]);
+  await cli(["migrate", ...on(database)]);
+  const whole = await indexes();
+  const { stdout } = await cli(["migrate", "--print-indexes", ...on(database)]);
+  const [, name] = stdout.match(/CREATE INDEX CONCURRENTLY IF NOT EXISTS (\S+)/);
+  const psql = join(postgresBin(), "psql");
+  for (const build of [
+    () => cli(["migrate", ...on(database)]),
+    () => succeed(psql, ["-v", "ON_ERROR_STOP=1", database.url], { input: stdout }),
+  ]) {
+    await database.sql(`drop index ${database.schema}.${name}`);
+    await build();
+    assert.deepEqual(await indexes(), whole);
+  }
+});
+
 test("sweep deletes what a node with --no-sweep has left", async (t) => {
   const database = testSchema(t);
   const gateway = await serve(t, [...on(database), "--demo", "--no-sweep", "--lease", "500ms", "--ttl", "300ms"]);
@@ -96,7 +118,7 @@ test("doctor names a newer schema and a broken upstream, and finds a good one", 
   assert.equal(good.code, 0);
   assert.match(good.stdout, /^ok +upstream +revealing 1\.0, MCP 2025-06-18, 2 tools/m);
 
-  await database.sql(`update ${database.schema}.mcp_durable_tasks_version set version = 99`);
+  await database.sql(`update ${database.schema}.mcp_durable_tasks_version set version = 99, oldest_release = '9.0.0'`);
   const bad = await cli(["doctor", ...on(database), "--", "false"]);
   assert.match(bad.stdout, /^FAIL +schema .*version 99[^]*^FAIL +upstream .*\n +-> /m);
   assert.deepEqual([bad.code, bad.stderr], [1, "error: 2 checks failed\n"]);

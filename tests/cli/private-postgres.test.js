@@ -56,7 +56,10 @@ describe("the private Postgres", { concurrency: 2 }, () => {
     process.kill(postmaster(folder), "SIGKILL");
     await three.child.stop("SIGKILL");
     // After a reboot, the number in the file can be any live process's.
-    writeFileSync(pidFile(folder), readFileSync(pidFile(folder), "utf8").replace(/^\d+/, start(t, "sleep", ["600"]).pid));
+    writeFileSync(
+      pidFile(folder),
+      readFileSync(pidFile(folder), "utf8").replace(/^\d+/, start(t, "sleep", ["600"]).pid),
+    );
     const four = await serve(t, args);
     assert.equal(await four.text(id), "kept");
     await four.child.stop();
@@ -80,7 +83,9 @@ describe("the private Postgres", { concurrency: 2 }, () => {
     assert.ok(!existsSync(pidFile(folder)));
   });
 
-  const major = [18, 14].find((it) => process.env[`TEST_POSTGRES_${it}_BIN`] && !existsSync(`/usr/lib/postgresql/${it}`));
+  const major = [18, 14].find(
+    (it) => process.env[`TEST_POSTGRES_${it}_BIN`] && !existsSync(`/usr/lib/postgresql/${it}`),
+  );
   const skip = (!major || process.platform !== "linux") && "it needs a Postgres that is not installed";
   test("is downloaded when the machine lacks its version, and checked", { skip }, async (t) => {
     const bin = process.env[`TEST_POSTGRES_${major}_BIN`];
@@ -135,5 +140,7 @@ async function mockReleases(t, major, bin) {
   defer(t, () => proxy.close());
   const HTTPS_PROXY = `http://127.0.0.1:${proxy.address().port}`;
   const unset = { NO_PROXY: undefined, no_proxy: undefined, SSL_CERT_DIR: undefined, GITHUB_TOKEN: undefined };
-  return Object.assign(mock, { env: { HTTPS_PROXY, https_proxy: HTTPS_PROXY, SSL_CERT_FILE: authority.root, ...unset } });
+  return Object.assign(mock, {
+    env: { HTTPS_PROXY, https_proxy: HTTPS_PROXY, SSL_CERT_FILE: authority.root, ...unset },
+  });
 }

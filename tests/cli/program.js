@@ -37,7 +37,12 @@ export async function serve(t, args, options = {}) {
 
 /** Connects the official SDK's client to `serve --stdio`, as a desktop application does. */
 export async function desktop(t, args, env = {}) {
-  const transport = new StdioClientTransport({ command: built("mcp-durable"), args: ["serve", "--stdio", ...args], env, stderr: "pipe" });
+  const transport = new StdioClientTransport({
+    command: built("mcp-durable"),
+    args: ["serve", "--stdio", ...args],
+    env,
+    stderr: "pipe",
+  });
   const client = Object.assign(new SdkClient({ name: "desktop", version: "1" }), { stderr: "" });
   transport.stderr.on("data", (text) => (client.stderr += text));
   defer(t, () => client.close());
@@ -50,7 +55,9 @@ export function send(url, { body, ...options } = {}) {
   return new Promise((resolve, reject) => {
     const sent = request(url, { agent: false, ...options }, async (response) => {
       const content = Buffer.concat(await response.toArray());
-      resolve(new Response(content.length > 0 ? content : null, { status: response.statusCode, headers: response.headers }));
+      resolve(
+        new Response(content.length > 0 ? content : null, { status: response.statusCode, headers: response.headers }),
+      );
     });
     sent.on("error", reject).end(body);
   });
@@ -63,7 +70,12 @@ class Caller extends Client {
   }
 
   post(body, mirrored) {
-    const all = { "content-type": "application/json", accept: "application/json, text/event-stream", ...this.headers, ...mirrored };
+    const all = {
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+      ...this.headers,
+      ...mirrored,
+    };
     const headers = Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
     return send(this.url, { method: "POST", headers, body, ...this.socket });
   }
@@ -86,3 +98,6 @@ class Caller extends Client {
     return { id, finish: () => writeFileSync(file, ""), stopped: () => reaches("stopped") };
   }
 }
+
+/** Runs an operator's command on a `testSchema`, and parses what it prints. */
+export const json = async (database, ...args) => JSON.parse((await cli([...args, "--json", ...on(database)])).stdout);

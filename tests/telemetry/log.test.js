@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { on, serve, upstream } from "../cli/program.js";
+import { cli, on, serve, upstream } from "../cli/program.js";
 import { testSchema } from "../harness/database.js";
+import { fixture } from "../harness/gateway.js";
 import { until, within } from "../harness/wait.js";
 
 /** An upstream that writes 12 MB to its standard error for each message, with blocking writes. */
@@ -24,4 +25,40 @@ test("when nobody reads standard error, tasks still finish, and dropped lines ar
   await gateway.run("reveal", { text: "noisy" });
   assert.equal((await gateway.child.stop()).code, 0);
   stderr.resume();
+});
+
+test("each task that ends leaves one line, with its cause and none of its arguments", async (t) => {
+  const database = testSchema(t);
+  const flags = ["--auth-header", "x-owner", "--service", "reports", "--log-format", "json"];
+  const gateway = await serve(t, [...on(database), ...flags, "--", ...fixture()]);
+  const ada = gateway.as({ "x-owner": 'ada" status="x' });
+  const [done, failed, cancelled, stopped] = [
+    await ada.start("echo", { text: "private" }),
+    await ada.start("fail", { code: -32000, message: "private" }),
+    await ada.start("wait", { ms: 600_000 }),
+    await ada.start("wait", { ms: 600_000 }),
+  ];
+  await Promise.all([ada.result(done), ada.reach(failed, "failed"), ada.cancel(cancelled)]);
+  const { stderr } = await cli(["tasks", "cancel", stopped, "--log-format", "json", ...on(database)]);
+  await gateway.child.stop();
+  await gateway.child.closed;
+
+  const log = gateway.child.stderr + stderr;
+  const lines = log
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line))
+    .filter(({ message }) => message === "task ended");
+  const expected = [
+    [done, "echo", "completed", undefined],
+    [failed, "fail", "failed", "error"],
+    [cancelled, "wait", "cancelled", "cancelled-by-owner"],
+    [stopped, "wait", "cancelled", "cancelled-by-operator"],
+  ];
+  assert.deepEqual(lines.map(({ id, tool, status, cause }) => [id, tool, status, cause]).sort(), expected.sort());
+  for (const line of lines) {
+    assert.deepEqual([line.owner, line.service, line.attempts], ['ada" status="x', "reports", 1]);
+    assert.equal(Date.parse(line.ended_at) - Date.parse(line.created_at), line.duration_ms);
+  }
+  assert.doesNotMatch(log, /private/);
 });

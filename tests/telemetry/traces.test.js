@@ -26,9 +26,14 @@ async function receiver(t) {
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   defer(t, () => server.close().closeAllConnections());
-  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${server.address().port}`, OTEL_BSP_SCHEDULE_DELAY: "50" };
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${server.address().port}`,
+    OTEL_BSP_SCHEDULE_DELAY: "50",
+  };
   const spansOf = ({ resource, scopeSpans }) =>
-    scopeSpans.flatMap(({ spans }) => spans.map((span) => ({ ...span, ...attributes(resource.attributes), ...attributes(span.attributes) })));
+    scopeSpans.flatMap(({ spans }) =>
+      spans.map((span) => ({ ...span, ...attributes(resource.attributes), ...attributes(span.attributes) })),
+    );
   return {
     requests,
     env,
@@ -39,7 +44,13 @@ async function receiver(t) {
 
 test("one trace spans client, gateway, upstream and SQL, and goes on where the task resumes", async (t) => {
   const otlp = await receiver(t);
-  const node = (name, db) => gateway(t, { db, upstream, flags, env: { ...otlp.jsonEnv, OTEL_SERVICE_NAME: name, RUST_LOG: "mcp_durable=debug" } });
+  const node = (name, db) =>
+    gateway(t, {
+      db,
+      upstream,
+      flags,
+      env: { ...otlp.jsonEnv, OTEL_SERVICE_NAME: name, RUST_LOG: "mcp_durable=debug" },
+    });
   const a = await node("a");
   const id = await a.client().start("ask", { note: "private-argument" }, { _meta: context });
   await a.client().reach(id, "input_required");
@@ -54,16 +65,28 @@ test("one trace spans client, gateway, upstream and SQL, and goes on where the t
   const byId = new Map(trace.map((span) => [span.spanId, span]));
   const path = (span) => (span.parentSpanId === clientSpan ? [span] : [...path(byId.get(span.parentSpanId)), span]);
   const describe = (span) => path(span).map((step) => `${step["service.name"]}: ${step.name}`);
-  for (const span of trace) assert.ok(span.parentSpanId === clientSpan || byId.has(span.parentSpanId), `${span.name} is an orphan`);
+  for (const span of trace)
+    assert.ok(span.parentSpanId === clientSpan || byId.has(span.parentSpanId), `${span.name} is an orphan`);
 
   const [root, ...otherRoots] = trace.filter((span) => span.parentSpanId === clientSpan);
-  assert.deepEqual([root.kind, root["mcp.method.name"], root["gen_ai.tool.name"], otherRoots], [SERVER, "tools/call", "ask", []]);
-  for (const [name, sent] of [["a", seen.first], ["b", seen.last]]) {
+  assert.deepEqual(
+    [root.kind, root["mcp.method.name"], root["gen_ai.tool.name"], otherRoots],
+    [SERVER, "tools/call", "ask", []],
+  );
+  for (const [name, sent] of [
+    ["a", seen.first],
+    ["b", seen.last],
+  ]) {
     const span = byId.get(sent.traceparent.split("-")[2]);
     assert.deepEqual(sent, { ...context, traceparent: `00-${traceId}-${span.spanId}-01` });
-    assert.deepEqual([span.kind, describe(span)], [CLIENT, ["a: tools/call ask", `${name}: task ask`, `${name}: tools/call ask`]]);
+    assert.deepEqual(
+      [span.kind, describe(span)],
+      [CLIENT, ["a: tools/call ask", `${name}: task ask`, `${name}: tools/call ask`]],
+    );
   }
-  const statements = trace.filter((span) => span["db.system.name"] === "postgresql").map((span) => describe(span).join(" > "));
+  const statements = trace
+    .filter((span) => span["db.system.name"] === "postgresql")
+    .map((span) => describe(span).join(" > "));
   for (const expected of ["a: tools/call ask > a: create", "a: tools/call ask > b: task ask > b: finish"]) {
     assert.ok(statements.includes(expected), `${expected} is not among\n${statements.join("\n")}`);
   }
@@ -89,7 +112,8 @@ test("a batched statement links to each call it served, and errors are marked", 
   const served = batch.links.map(({ spanId }) => spans.find((span) => span.spanId === spanId));
   assert.equal(new Set(served.map((span) => span.traceId)).size, Number(batch["db.operation.batch.size"]));
   for (const span of served) assert.deepEqual([span.name, span["service.name"]], ["tasks/get", "mcp-durable"]);
-  const failed = (name, type) => spans.find((span) => span.name === name && span["error.type"] === type && span.status.code === 2);
+  const failed = (name, type) =>
+    spans.find((span) => span.name === name && span["error.type"] === type && span.status.code === 2);
   assert.equal(failed("tasks/get", "-32602")["rpc.response.status_code"], "-32602");
   assert.ok(failed("task broken", "tool_error"));
 });
@@ -103,7 +127,10 @@ test("spans go out as protobuf by default, and not for a trace that the client d
   await node.child.stop();
   for (const { path, type } of otlp.requests) assert.deepEqual([path, type], ["/v1/traces", "application/x-protobuf"]);
   const exported = Buffer.concat(otlp.requests.map(({ body }) => body));
-  assert.deepEqual([traceId, unsampled].map((id) => exported.includes(id, 0, "hex")), [true, false]);
+  assert.deepEqual(
+    [traceId, unsampled].map((id) => exported.includes(id, 0, "hex")),
+    [true, false],
+  );
 });
 
 test("with tracing off the client's context reaches the upstream as it is, and a malformed one is dropped", async (t) => {
@@ -115,8 +142,13 @@ test("with tracing off the client's context reaches the upstream as it is, and a
 
 test("an exporter that cannot be had gets a warning, and the others still export", async (t) => {
   const otlp = await receiver(t);
-  for (const [name, value] of [["OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"], ["OTEL_TRACES_EXPORTER", "zipkin"]]) {
-    const { code, stderr } = await run(built("mcp-durable"), ["migrate", "--print"], { env: { ...otlp.env, [name]: value } });
+  for (const [name, value] of [
+    ["OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"],
+    ["OTEL_TRACES_EXPORTER", "zipkin"],
+  ]) {
+    const { code, stderr } = await run(built("mcp-durable"), ["migrate", "--print"], {
+      env: { ...otlp.env, [name]: value },
+    });
     assert.equal(code, 0);
     assert.match(stderr, new RegExp(`WARN ${name} \\w+ "${value}"`));
   }

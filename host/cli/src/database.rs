@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use mcp_durable::postgres::Target;
 use mcp_durable::{Builder, Config, Store};
+use mcp_durable_gateway::telemetry;
 
 use super::layers::Layers;
 use super::options::GlobalOptions;
@@ -58,17 +59,18 @@ impl Database {
     }
 
     /// A store that takes no part in running tasks.
-    pub async fn passive_store(&self, migrate: bool) -> mcp_durable::Result<Store> {
-        let builder = self.builder().configure(|config| {
+    pub fn passive_builder(&self, migrate: bool) -> Builder {
+        // An operator's cancel ends a task too, so it belongs in the audit trail.
+        self.builder().observer(telemetry::observer()).configure(|config| {
             config.passive = Some(true);
             config.migrate = Some(migrate);
-        });
-        builder.open().await
+            config.report_endings = Some(true);
+        })
     }
 
     /// Runs an operator's command, which never makes a schema.
     pub async fn operate<T>(&self, command: impl AsyncFnOnce(&Store) -> Result<T>) -> Result<T> {
-        let store = self.passive_store(false).await?;
+        let store = self.passive_builder(false).open().await?;
         let outcome = command(&store).await?;
         store.close().await?;
         Ok(outcome)

@@ -6,16 +6,20 @@ mod detach;
 mod doctor;
 mod keys;
 mod layers;
+mod nodes;
 mod options;
 mod private;
 mod serve;
 mod signals;
 mod stderr;
+mod stranded;
 mod tasks;
 mod telemetry;
 mod terminal;
 mod tool_settings;
+mod ui;
 mod values;
+mod web;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -50,13 +54,28 @@ enum Command {
         override_usage = "mcp-durable serve [OPTIONS] (-- COMMAND [ARG]... | --upstream URL | --demo)"
     )]
     Serve(Box<ServeOptions>),
-    /// List, show, cancel and delete the tasks of every owner
+    /// List, show, cancel, retry, move and delete the tasks of every owner
     Tasks(tasks::Tasks),
+    /// List the nodes of every service
+    Nodes {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Serve the operator's page on this machine
+    Ui {
+        /// A loopback address, or a port
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:5321", value_parser = values::address)]
+        listen: std::net::SocketAddr,
+    },
     /// Make the schema, or bring it up to date
     Migrate {
         /// Print the SQL instead of running it
         #[arg(long)]
         print: bool,
+        /// Print the SQL that builds a large table's new indexes; run it outside a transaction
+        #[arg(long, conflicts_with = "print")]
+        print_indexes: bool,
     },
     /// Delete discarded tasks now
     Sweep,
@@ -152,14 +171,23 @@ async fn run(
                 .operate(async |s| tasks.run(s).await)
                 .await
         }
-        Command::Migrate { print: true } => Ok(writeln!(
-            io::stdout(),
-            "{}",
-            database::config(&database, &layers)?.schema_sql()?.trim_end()
-        )?),
-        Command::Migrate { print: false } => {
+        Command::Nodes { json } => {
+            let database = Database::existing(&database, &layers).await?;
+            database.operate(async |store| nodes::run(store, json).await).await
+        }
+        Command::Ui { listen } => {
+            ui::run(ui::listen(listen).await?, Database::existing(&database, &layers).await?).await
+        }
+        Command::Migrate { print, print_indexes } if print || print_indexes => {
+            let config = database::config(&database, &layers)?;
+            let sql = if print { config.schema_sql()? } else { config.index_sql()? };
+            Ok(writeln!(io::stdout(), "{}", sql.trim_end())?)
+        }
+        Command::Migrate { .. } => {
             let database = Database::open(&database, &layers).await?;
-            database.passive_store(true).await?.close().await?;
+            let store = database.passive_builder(true).open().await?;
+            store.operator().upgrade().await?;
+            store.close().await?;
             terminal::print("The schema is up to date.")
         }
         Command::Sweep => {

@@ -152,6 +152,9 @@ pub struct ClientOptions {
     /// Addresses that may read /metrics; repeatable [default: loopback, or none with authentication]
     #[arg(long, value_name = "CIDR", value_delimiter = ',', value_parser = values::network)]
     pub allow_metrics: Vec<IpNet>,
+    /// Serve /metrics on an address of its own, to this machine and --allow-metrics
+    #[arg(long, value_name = "ADDR", value_parser = values::address)]
+    pub metrics_listen: Option<SocketAddr>,
 }
 
 #[derive(Args)]

@@ -25,6 +25,11 @@ fn escape(text: &str, keep_lines: bool) -> String {
     inert
 }
 
+/// Text that is safe to put in a log line.
+pub fn one_line(text: &str) -> String {
+    escape(text, false)
+}
+
 /// Writes lines to standard output.
 pub fn print(text: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", escape(text, true))?)
@@ -56,4 +61,9 @@ pub fn count(number: u64, noun: &str) -> String {
 /// RFC 3339, in UTC.
 pub fn time(at: SystemTime) -> String {
     humantime::format_rfc3339_millis(at).to_string()
+}
+
+/// The same for a store's timestamp, which is in milliseconds since the Unix epoch.
+pub fn time_of(timestamp: u64) -> String {
+    time(SystemTime::UNIX_EPOCH + std::time::Duration::from_millis(timestamp))
 }

@@ -12,7 +12,7 @@ use tokio_postgres::types::Type;
 use super::database::Database;
 use super::layers::Layers;
 use super::options::{GlobalOptions, ServeOptions};
-use super::{serve, terminal};
+use super::{serve, stranded, terminal};
 
 /// What a check found. A warning or failure comes with its cure.
 enum Finding {
@@ -44,6 +44,7 @@ impl Report {
 pub async fn run(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<()> {
     let mut report = Report::default();
     let database = Database::open(given, layers).await?;
+    let mut has_tasks = false;
     match database.target.session().await {
         Ok(session) => {
             let (connection, durability) = server(&database, &session.client).await?;
@@ -61,6 +62,7 @@ pub async fn run(given: &GlobalOptions, options: &ServeOptions, layers: &Layers)
                 (false, false) => Finding::Skipped("the role cannot read it"),
                 _ => schema(&database).await,
             };
+            has_tasks = !missing && matches!(schema, Finding::Ok(_));
             report.add("schema", schema)?;
             let target = options.listen_target(layers)?.unwrap_or(database.target.clone());
             report.add("listen", listen(&target, &session.client, options).await)?;
@@ -68,7 +70,20 @@ pub async fn run(given: &GlobalOptions, options: &ServeOptions, layers: &Layers)
         Err(error) => report.add("connection", unreachable(&error))?,
     }
     report.add("access", access(given, options, layers).await?)?;
-    report.add("upstream", upstream(&database, options, layers).await?)?;
+    let (upstream, service) = upstream(&database, options, layers).await?;
+    report.add("upstream", upstream)?;
+    if has_tasks {
+        let own = service.as_deref().or(options.node.service.as_deref());
+        let stranded =
+            database.operate(async |store| Ok(stranded::find(store, own).await?)).await?;
+        if stranded.is_empty() {
+            report.add("tasks", Finding::Ok("none is stranded".into()))?;
+        }
+        for (service, tasks) in stranded {
+            let (found, cure) = stranded::describe(&service, tasks, own);
+            report.add("tasks", Finding::Warning(found, cure))?;
+        }
+    }
     ensure!(report.failures == 0, "{} failed", terminal::count(report.failures, "check"));
     Ok(())
 }
@@ -88,7 +103,8 @@ fn unreachable(error: &mcp_durable::Error) -> Finding {
 
 async fn server(database: &Database, client: &Client) -> Result<(Finding, Finding)> {
     let sql = "SELECT current_setting('server_version_num')::int / 10000, current_user::text, \
-               current_setting('fsync') = 'on' AND current_setting('synchronous_commit') <> 'off'";
+               current_setting('fsync') = 'on', \
+               current_setting('synchronous_standby_names') = '' AND EXISTS (TABLE pg_stat_replication)";
     let row = client.query_typed_one(sql, &[]).await?;
     let (major, user, durable): (i32, &str, bool) =
         (row.try_get(0)?, row.try_get(1)?, row.try_get(2)?);
@@ -98,10 +114,14 @@ async fn server(database: &Database, client: &Client) -> Result<(Finding, Findin
         _ => Finding::Ok(found),
     };
     let durability = match durable {
+        true if row.try_get(3)? => Finding::Warning(
+            "commits do not wait for a standby, so a failover can lose acknowledged writes".into(),
+            "name a standby in synchronous_standby_names".into(),
+        ),
         true => Finding::Ok("commits wait for the disk".into()),
         false => Finding::Warning(
             "a crash of the database can lose acknowledged writes".into(),
-            "turn fsync and synchronous_commit on".into(),
+            "turn fsync on".into(),
         ),
     };
     Ok((connection, durability))
@@ -205,12 +225,19 @@ async fn access(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) 
     })
 }
 
-async fn upstream(database: &Database, options: &ServeOptions, layers: &Layers) -> Result<Finding> {
+/// Also gives the service that these options would serve.
+async fn upstream(
+    database: &Database,
+    options: &ServeOptions,
+    layers: &Layers,
+) -> Result<(Finding, Option<String>)> {
     let Some(mut gateway) = options.gateway(layers)? else {
-        return Ok(Finding::Skipped("add `-- COMMAND` or `--upstream URL` to check one"));
+        return Ok((Finding::Skipped("add `-- COMMAND` or `--upstream URL` to check one"), None));
     };
     gateway.hidden_env = options.secret_variables(database, layers)?;
-    Ok(match mcp_durable_gateway::probe(&gateway).await {
+    let probe = mcp_durable_gateway::probe(&gateway).await;
+    let service = probe.as_ref().ok().map(|it| it.service.clone());
+    let finding = match probe {
         Ok(it) => {
             let tools = terminal::count(it.tools.len() as u64, "tool");
             let (name, version, revision, service) = (it.name, it.version, it.revision, it.service);
@@ -220,5 +247,6 @@ async fn upstream(database: &Database, options: &ServeOptions, layers: &Layers) 
             error.to_string(),
             "check that the command or URL serves MCP by itself, within --start-timeout".into(),
         ),
-    })
+    };
+    Ok((finding, service))
 }

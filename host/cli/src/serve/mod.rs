@@ -1,6 +1,7 @@
 //! `mcp-durable serve`.
 
 mod banner;
+mod metrics;
 mod settings;
 
 use std::net::SocketAddr;
@@ -17,7 +18,7 @@ use tokio::net::TcpListener;
 use super::database::{self, Database};
 use super::layers::Layers;
 use super::options::{GlobalOptions, ServeOptions};
-use super::terminal;
+use super::{nodes, stranded, terminal, web};
 use crate::detach::Launcher;
 use crate::signals::Signals;
 
@@ -36,7 +37,7 @@ pub async fn run(
     let mut signals = Signals::catch()?;
     let mut client_killed = pin!(or_never(launcher.map(Launcher::gone)));
     let Started { server, http, database } = tokio::select! {
-        started = start(given, options, layers) => started?,
+        started = start(given, options, layers, launcher) => started?,
         () = signals.next() => return Ok(()),
         () = &mut client_killed => return Ok(()),
     };
@@ -70,6 +71,7 @@ pub async fn run(
     };
     tokio::select! {
         () = work => {}
+        never = stranded::watch(server.store(), &server.upstream().service) => match never {},
         never = database.supervise() => match never {},
         never = or_never(launcher.map(|launcher| launcher.log.keep_small())) => match never {},
     }
@@ -89,26 +91,40 @@ async fn or_never<T>(future: Option<impl Future<Output = T>>) -> T {
 }
 
 /// The quick checks come first, so that a mistake shows before anything slow has started.
-async fn start(given: &GlobalOptions, options: &ServeOptions, layers: &Layers) -> Result<Started> {
+async fn start(
+    given: &GlobalOptions,
+    options: &ServeOptions,
+    layers: &Layers,
+    launcher: Option<&Launcher>,
+) -> Result<Started> {
     let mut gateway = options.gateway(layers)?.context(
         "name the server to stand in front of: `-- COMMAND [ARG]...`, `--upstream URL` or `--demo`",
     )?;
     let (mut http, mut address, mut hint) = (None, None, None);
     if let Some((wanted, access)) = options.http(layers)? {
         let guard = guard(access.clone(), wanted, given, layers).await?;
-        let listener = TcpListener::bind(wanted)
-            .await
-            .with_context(|| format!("cannot listen on {wanted} (choose another with --listen)"))?;
+        let listener = web::listen(wanted, "--listen").await?;
         let bound = *address.insert(listener.local_addr()?);
         let demo = matches!(gateway.upstream, Upstream::InProcess(_));
         hint = Some(banner::line_to_try(bound, &access.authentication, demo));
         http = Some((listener, guard));
     }
 
+    let metrics = match options.clients.metrics_listen {
+        Some(address) => Some(web::listen(address, "--metrics-listen").await?),
+        None => None,
+    };
+
     let database = Database::open(given, layers).await?;
     gateway.hidden_env = options.secret_variables(&database, layers)?;
     gateway.upstream_stderr = Some(Arc::new(crate::stderr::pipe()?));
-    let server = Server::start(gateway, options.store(database.builder(), layers)?).await?;
+    let about = nodes::about(address, launcher.map(|launcher| launcher.log.path()));
+    let store = options.store(database.builder(), layers)?.configure(|it| it.about = Some(about));
+    let server = Server::start(gateway, store).await?;
+    if let Some(listener) = metrics {
+        let scrapers = options.clients.allow_metrics.clone();
+        tokio::spawn(metrics::serve(listener, server.store().clone(), scrapers));
+    }
     let summary = banner::summary(server.upstream(), &database, address);
     match (given.log_format.unwrap_or_default(), hint) {
         (LogFormat::Json, _) => tracing::info!("{summary}"),

@@ -119,6 +119,7 @@ impl ServeOptions {
             *config = Config {
                 migrate: Some(!node.no_migrate),
                 sweep: Some(!node.no_sweep),
+                report_endings: Some(true),
                 lease_ms: node.lease,
                 drop_after_serve: Some(tasks.drop_after_serve),
                 ttl: tasks.ttl,
@@ -152,7 +153,10 @@ impl ServeOptions {
             },
             hosts: clients.allow_host.clone(),
             origins: clients.allow_origin.clone(),
-            scrapers: clients.allow_metrics.clone(),
+            scrapers: match clients.metrics_listen {
+                Some(_) => Vec::new(),
+                None => clients.allow_metrics.clone(),
+            },
         };
         Ok(Some((address, access)))
     }

@@ -1,29 +1,34 @@
 //! The process's Prometheus metrics.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use rustc_hash::FxHashSet;
 
-use super::spans::shortened;
+use super::labels::LabelValues;
+use super::{audit, stored};
 use mcp_durable::observer::{Event, Observer};
-use mcp_durable::{Counts, Filter, Status, Store};
+use mcp_durable::{Cause, Ended, Status, Store};
 
 /// The `Content-Type` of [`render_metrics`].
 pub const METRICS_CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-/// Clients choose tool names, so those past this many share the label `_OTHER`.
-const MAX_LABEL_VALUES: usize = 500;
-
-/// Counting reads the whole table, so scrapes closer together than this share one count.
-const COUNT_EVERY: Duration = Duration::from_secs(1);
-const COUNT_TIMEOUT: Duration = Duration::from_secs(3);
+/// Every cause for which a task can end without success.
+pub const CAUSES: [Cause; 8] = [
+    Cause::Error,
+    Cause::ToolError,
+    Cause::Interrupted,
+    Cause::Expired,
+    Cause::Unstorable,
+    Cause::NeverStarted,
+    Cause::CancelledByOwner,
+    Cause::CancelledByOperator,
+];
 
 static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
@@ -37,12 +42,13 @@ struct Metrics {
     statement_errors: Family<Labels<1>, Counter>,
     batch_size: Histograms,
     wake_delay: Histogram,
+    ended: Family<Labels<1>, Counter>,
+    failures: Family<Labels<1>, Counter>,
     rescued: Counter,
     dropped_lines: Counter,
     tools: LabelValues,
     error_types: LabelValues,
     statements: LabelValues,
-    counted: tokio::sync::Mutex<Option<(Instant, Option<Counts>)>>,
 }
 
 impl Metrics {
@@ -52,7 +58,17 @@ impl Metrics {
         }
         let long = || Histogram::new(exponential_buckets(0.001, 4.0, 12));
         let sizes = || Histogram::new(exponential_buckets(1.0, 2.0, 11));
+        // A counter that first appears with the value 1 shows no increase, and so raises no alert.
+        let (ended, failures) = (Family::default(), Family::default());
+        for status in [Status::Completed, Status::Failed, Status::Cancelled] {
+            drop(ended.get_or_create(&[("status", status.as_str())]));
+        }
+        for cause in CAUSES.into_iter().filter(is_failure) {
+            drop(failures.get_or_create(&[("cause", cause.as_str())]));
+        }
         Self {
+            ended,
+            failures,
             tool_duration: Family::new_with_constructor(long),
             tool_errors: Family::default(),
             statement_duration: Family::new_with_constructor(short),
@@ -64,43 +80,23 @@ impl Metrics {
             tools: LabelValues::default(),
             error_types: LabelValues::default(),
             statements: LabelValues::default(),
-            counted: tokio::sync::Mutex::default(),
         }
     }
 
-    async fn counts(&self, store: &Store) -> Option<Counts> {
-        let mut counted = self.counted.lock().await;
-        if counted.is_none_or(|(at, _)| at.elapsed() > COUNT_EVERY) {
-            let operator = store.operator();
-            let counts = tokio::time::timeout(COUNT_TIMEOUT, operator.count(Filter::default()));
-            let counts = counts.await.ok().and_then(Result::ok);
-            *counted = Some((Instant::now(), counts));
+    fn count(&self, ended: &Ended) {
+        self.ended.get_or_create(&[("status", ended.status.as_str())]).inc();
+        if let Some(cause) = ended.cause.filter(is_failure) {
+            self.failures.get_or_create(&[("cause", cause.as_str())]).inc();
         }
-        counted.and_then(|(_, counts)| counts)
     }
 }
 
-/// The values that one label has taken. They are few and never freed, so counting allocates nothing.
-#[derive(Default)]
-struct LabelValues(Mutex<FxHashSet<&'static str>>);
-
-impl LabelValues {
-    fn get(&self, text: &str) -> &'static str {
-        let text = shortened(text);
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = known.get(text) {
-            return value;
-        }
-        if known.len() >= MAX_LABEL_VALUES {
-            return "_OTHER";
-        }
-        let value = &*text.to_owned().leak();
-        known.insert(value);
-        value
-    }
+fn is_failure(cause: &Cause) -> bool {
+    !matches!(cause, Cause::CancelledByOwner | Cause::CancelledByOperator)
 }
 
-/// Feeds a store's events to these metrics. Pass it to [`Builder::observer`](mcp_durable::Builder).
+/// Feeds a store's events to these metrics and the audit trail.
+/// Pass it to [`Builder::observer`](mcp_durable::Builder).
 pub fn observer() -> Observer {
     Arc::new(|event| match event {
         Event::Statement { name, calls, duration, failed } => {
@@ -112,6 +108,10 @@ pub fn observer() -> Observer {
             if failed {
                 METRICS.statement_errors.get_or_create(&labels).inc();
             }
+        }
+        Event::Ended(ended) => {
+            METRICS.count(ended);
+            audit::record(ended);
         }
         Event::Rescued(tasks) => drop(METRICS.rescued.inc_by(tasks.into())),
         Event::Woke(delay) => METRICS.wake_delay.observe(delay.as_secs_f64()),
@@ -134,23 +134,11 @@ pub fn log_lines_dropped(lines: u64) {
     METRICS.dropped_lines.inc_by(lines);
 }
 
-/// The body for `/metrics`. While the database is down, it leaves out the tasks by status.
+/// The body for `/metrics`. While the database is down, it leaves out the gauges of stored tasks.
 pub async fn render_metrics(store: &Store) -> String {
     let metrics = &*METRICS;
-    let tasks = Family::<Labels<1>, Gauge>::default();
-    if let Some(counts) = metrics.counts(store).await {
-        for (status, count) in [
-            (Status::Working, counts.working),
-            (Status::InputRequired, counts.input_required),
-            (Status::Completed, counts.completed),
-            (Status::Failed, counts.failed),
-            (Status::Cancelled, counts.cancelled),
-        ] {
-            tasks.get_or_create(&[("status", status.as_str())]).set(count as i64);
-        }
-    }
-
     let mut registry = Registry::with_prefix("mcp_durable");
+    stored::register(&mut registry, store).await;
     macro_rules! register {
         ($($name:literal, $help:literal, $metric:expr;)*) => {
             $(registry.register($name, $help, $metric);)*
@@ -159,7 +147,8 @@ pub async fn render_metrics(store: &Store) -> String {
     register! {
         "tool_duration_seconds", "How long tools ran", metrics.tool_duration.clone();
         "tool_errors", "Tool runs that ended in an error", metrics.tool_errors.clone();
-        "tasks", "Stored tasks of every node", tasks;
+        "tasks_ended", "Tasks whose ending this node wrote", metrics.ended.clone();
+        "task_failures", "Those of them that failed or had a tool error", metrics.failures.clone();
         "statement_duration_seconds", "How long statements took", metrics.statement_duration.clone();
         "statement_errors", "Statements that failed", metrics.statement_errors.clone();
         "batch_size", "Calls served by one statement", metrics.batch_size.clone();
@@ -171,19 +160,4 @@ pub async fn render_metrics(store: &Store) -> String {
     let mut text = String::new();
     encode(&mut text, &registry).expect("writing to a string cannot fail");
     text
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{LabelValues, MAX_LABEL_VALUES};
-
-    #[test]
-    fn label_values_stay_few() {
-        let values = LabelValues::default();
-        for number in 0..MAX_LABEL_VALUES {
-            assert_eq!(values.get(&number.to_string()), number.to_string());
-        }
-        assert_eq!(values.get("one too many"), "_OTHER");
-        assert_eq!(values.get("1"), "1");
-    }
 }
