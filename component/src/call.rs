@@ -175,6 +175,9 @@ fn dispatch(call: Call, operation: Operation) -> LocalBoxFuture<'static, Result<
         Operation::List(arguments) => run!(Output::Page, list(arguments)),
         Operation::Count(filter) => run!(Output::Counts, count(filter)),
         Operation::Show(id) => run!(|detail| Output::Detail(vec![detail]), show(&id)),
+        Operation::Preview((id, max_bytes)) => {
+            run!(|detail| Output::Detail(vec![detail]), preview(&id, max_bytes))
+        }
         Operation::Sweep => run!(Output::Swept, sweep()),
         Operation::CancelAny(id) => run!(done, cancel(TaskId::parse(&id)?, None)),
         Operation::DeleteAny(id) => run!(done, delete(TaskId::parse(&id)?, None)),

@@ -47,6 +47,7 @@ columns! {
     TaskId { Value::Text(text) => TaskId::parse(&text).ok() }
     String { Value::Text(text) => Some(text), Value::Bytes(bytes) => String::from_utf8(bytes).ok() }
     Vec<u8> { Value::Bytes(bytes) => Some(bytes) }
+    Vec<Vec<u8>> { Value::ByteStrings(all) => Some(all), Value::Null => Some(Vec::new()) }
     Vec<u64> {
         Value::Integers(all) => all.into_iter().map(|it| it.try_into().ok()).collect(),
         Value::Null => Some(Vec::new())

@@ -151,6 +151,6 @@ fn age(ms: Option<u64>) -> Option<u64> {
 }
 
 /// The text in bytes that may have been cut inside their last character.
-fn whole_characters(bytes: &[u8]) -> String {
+pub(super) fn whole_characters(bytes: &[u8]) -> String {
     bytes.utf8_chunks().next().map(|chunk| chunk.valid().into()).unwrap_or_default()
 }

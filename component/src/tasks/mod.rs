@@ -10,6 +10,7 @@ mod listing;
 mod names;
 mod operator;
 mod owner;
+mod preview;
 mod questions;
 mod read;
 mod settle;

@@ -29,6 +29,13 @@ impl<'a> Operator<'a> {
         Ok(output!(self.call(Operation::Show(id.into())).await?, Detail)?.remove(0))
     }
 
+    /// Like [`show`](Self::show), but quick whatever the task's size. Each value is cut to
+    /// `max_bytes`, at most 64 KiB, and so may not be valid JSON. The trace and continuation are
+    /// left out, and questions are only in [`Detail::exchanges`].
+    pub async fn preview(&self, id: &str, max_bytes: u32) -> Result<Detail> {
+        Ok(output!(self.call(Operation::Preview((id.into(), max_bytes))).await?, Detail)?.remove(0))
+    }
+
     /// Cancels a task unless it has finished.
     pub async fn cancel(&self, id: &str) -> Result<()> {
         self.store.link.run(Operation::CancelAny(id.into())).await

@@ -22,6 +22,8 @@ use crate::web::Reply;
 const SAMPLE_EVERY: Duration = Duration::from_secs(2);
 /// How much of each stored value a task's page gets.
 const PREVIEW_BYTES: usize = 16 << 10;
+/// One character more is fetched, which tells a value that was cut from one that just fits.
+const FETCHED_BYTES: u32 = PREVIEW_BYTES as u32 + 4;
 /// How many of its questions and of its steps.
 const PREVIEW_ENTRIES: usize = 50;
 /// The overview looks at this many of the newest failures, and shows those of the last day.
@@ -90,14 +92,16 @@ impl Api {
             (&Method::GET, ["tasks"]) => {
                 reply::json(&list::page_json(&filters(query)?.page(store).await?))
             }
-            (&Method::GET, ["tasks", id]) => reply::json(&preview(&operator.show(id).await?)?),
+            (&Method::GET, ["tasks", id]) => {
+                reply::json(&preview(&operator.preview(id, FETCHED_BYTES).await?)?)
+            }
             (&Method::GET, ["tasks", id, "whole"]) => {
                 reply::json(&show::whole(&operator.show(id).await?)?)
             }
             (&Method::POST, ["tasks", id, "cancel"]) => {
                 operator.cancel(id).await?;
                 // A task that had already finished keeps its status.
-                let status = operator.show(id).await?.task.status;
+                let status = operator.preview(id, FETCHED_BYTES).await?.task.status;
                 reply::json(&json!({ "id": id, "status": status.as_str() }))
             }
             (&Method::POST, ["tasks", id, "retry"]) => {
