@@ -3,12 +3,13 @@ import { parseArgs } from "node:util";
 import { cluster } from "../harness/cluster.js";
 import { publish, row } from "./report.js";
 import * as library from "./sections/library.js";
+import { queue } from "./sections/queue.js";
 import * as server from "./sections/server.js";
 
-const { plain, question, pooled, wake, growth, soak, fleet, sizes, features, handles, javascript } = library;
+const { plain, question, pooled, wake, growth, soak, fleet, sizes, features, handles, javascript, listing } = library;
 const { http, relay, payloads, stdio, footprint, recovery } = server;
 const SECTIONS = {
-  ...{ plain, question, pooled, http, wake, relay, javascript, handles },
+  ...{ plain, question, pooled, http, wake, relay, javascript, handles, queue, listing },
   ...{ growth, soak, fleet, sizes, payloads, footprint, recovery, stdio, features },
 };
 

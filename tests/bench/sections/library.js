@@ -7,9 +7,11 @@ import { figure, figures, native } from "../measure.js";
 
 export const plain = (_, { url }) => native("plain", url, "1,16,64,256");
 export const question = (_, { url }) => native("question", url);
-export const pooled = async (t, { url }) => native("pooled", url, (await pgbouncer(t, url, { default_pool_size: 64 })).url);
+export const pooled = async (t, { url }) =>
+  native("pooled", url, (await pgbouncer(t, url, { default_pool_size: 64 })).url);
 export const wake = (_, { url }) => native("wake", url);
 export const growth = (_, { url }) => native("growth", url);
+export const listing = (_, { url }) => native("listing", url);
 export const soak = (_, { url }) => native("soak", url, 600);
 export const features = (_, { url }) => native("features", url);
 export const handles = (_, { url }) => figures(built("bench-handles"), [], { TEST_DATABASE_URL: url });

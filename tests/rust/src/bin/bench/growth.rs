@@ -34,9 +34,9 @@ pub async fn million(url: &str) -> Result<()> {
         None,
     );
     let start = Instant::now();
-    let nobody = Filter { owner: Some("nobody".into()), ..Filter::default() };
-    ensure!(many.operator().list(nobody, None, 100).await?.tasks.is_empty());
-    report("List that matches nothing, same table", "ms", milliseconds(start), None);
+    let unused = Filter { tool: Some("nothing".into()), ..Filter::default() };
+    ensure!(many.operator().list(unused, None, 100).await?.tasks.is_empty());
+    report("List by a tool that matches nothing, same table", "ms", milliseconds(start), None);
 
     let discard =
         "UPDATE {s}.mcp_durable_tasks SET discard_after = now() - (now() - created_at) / 2";

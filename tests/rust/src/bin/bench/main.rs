@@ -5,9 +5,11 @@ mod baseline;
 mod features;
 mod fleet;
 mod growth;
+mod listing;
 mod load;
 mod measure;
 mod payload;
+mod queue;
 mod rmcp_peer;
 mod sql;
 mod store;
@@ -31,6 +33,8 @@ async fn main() -> Result<()> {
         ["soak", url, seconds] => growth::soak(url, seconds.parse()?).await,
         ["fleet", url] => fleet::run(url).await,
         ["payload", url, bytes] => payload::run(url, bytes.parse()?).await,
+        ["drain", url, tasks] => queue::drain(url, tasks.parse()?).await,
+        ["listing", url] => listing::run(url).await,
         ["features", url] => features::run(url).await,
         ["bare-proxy", upstream] => bare_proxy::serve(upstream.parse()?).await,
         ["rmcp-peer"] => rmcp_peer::serve().await,
