@@ -18,8 +18,10 @@ export const ALLOWED = {
   Cursors: ({ path, direct, through }) => /^replies \d+ result nextCursor$/.test(path) && direct && through,
 
   Capabilities({ path, direct, through }) {
+    // An older client is greeted with what the server offers in its newest revision.
+    if (/^greeting capabilities \w+ (listChanged|subscribe)$/.test(path)) return through === true;
     if (path === "greeting capabilities tasks") return through === undefined;
-    if (path === "greeting capabilities extensions") return direct === undefined && TASKS in through;
+    if (path === "greeting capabilities extensions") return direct === undefined;
     return path === `greeting capabilities extensions ${TASKS}` && direct === undefined;
   },
 
@@ -28,19 +30,19 @@ export const ALLOWED = {
 
   "The client's revision"(difference, setting) {
     const { path, direct, through } = difference;
+    // The TypeScript SDK 2 reports the status 404, which the current revision gives an unknown method.
+    const error = /^replies \d+ error /.test(path) && setting.records.through.replies[path.split(" ")[1]].error;
+    if (error?.data?.status === 404) return JSON.parse(error.data.text).error.code === -32601;
     if (!isPromoted(setting)) return false;
-    // The TypeScript SDK 2 reports the status 404, which this revision gives an unknown method.
-    if (
-      /^replies \d+ error /.test(path) &&
-      setting.records.through.replies[path.split(" ")[1]].error?.data?.status === 404
-    )
-      return true;
     if (/^replies \d+ error code$/.test(path)) return direct === -32002 && through === -32602;
     if (/^replies \d+ result (resultType|ttlMs|cacheScope)$/.test(path)) return isAdded(difference);
     return path === "greeting current" || (/^listed \S+ execution$/.test(path) && isRemoved(difference));
   },
 
   "URL elicitation"(difference, setting) {
+    // Where the server's SDK makes up the id, it is a new one each time.
+    if (/^questions \d+ params elicitationId$/.test(difference.path) && /^[\da-f-]{36}$/.test(difference.direct))
+      return true;
     if (!isPromoted(setting)) return false;
     if (setting.records.direct.replies?.[0]?.error?.code === -32042)
       return setting.records.through.questions[0]?.params.mode === "url";
@@ -59,6 +61,15 @@ export const ALLOWED = {
     );
   },
 
+  "FastMCP in a task"({ path }, { cell, scenario, records: { direct, through } }) {
+    if (cell.client.name !== "FastMCP" || !through.becameTask) return false;
+    const [expected, reply] = [direct.replies[0], through.replies[0]];
+    if (/in-task input via '(sampling|roots)/.test(reply?.error?.message)) return scenario.needsMoreThanForms;
+    if (expected?.error)
+      return /^replies 0 (error|result)$/.test(path) && reply.result?.content[0].text === expected.error.message;
+    return path === `server ${direct.server.indexOf("cancelled")}`;
+  },
+
   "Task tools"({ path, through }, { cell, records }) {
     if (!cell.mode.taskTools) return false;
     const withoutThem = ({ replies }) =>
@@ -69,12 +80,29 @@ export const ALLOWED = {
     return member ? through === undefined : TASK_TOOLS.test(name);
   },
 
+  "A shared command"({ path }, { cell, scenario, records, greetings }) {
+    if (cell.route.name !== "http-stdio" || greetings.direct.current) return false;
+    return scenario?.configuresServer || (/^server 0 declared /.test(path) && !records.through.server[0].declared.apps);
+  },
+
+  "HTTP+SSE"({ path }, { cell, scenario, greetings }) {
+    if (cell.route.back !== "sse" || !greetings.direct.current) return false;
+    if (scenario?.asks && cell.server.name === "FastMCP") return true;
+    return /^(greeting capabilities |changes |replies \d+ result _meta \S+serverInfo$|questions \d+ params requestedSchema title$)/.test(
+      path,
+    );
+  },
+
   "Ids and progress tokens": (difference) =>
     /^questions \d+ params _meta progressToken$/.test(difference.path) && isRemoved(difference),
 
-  "What fails directly"({ path, direct }, { scenario, records }) {
-    if (scenario?.asks) return failed(records.direct) && !failed(records.through);
-    return /^changes /.test(path) && direct === undefined;
+  "What fails directly"({ path, direct, through }, { cell, scenario, records }) {
+    // A refusal may be worded otherwise, since it may now be the gateway's.
+    if (scenario?.asks) return failed(records.direct) && (!failed(records.through) || /^replies /.test(path));
+    // A server with no sessions never learns an older client's capabilities, nor which call it cancels.
+    if (/^server 0 declared /.test(path))
+      return !cell.mode.bare && !Object.values(records.direct.server[0].declared).includes(true);
+    return direct === undefined && (/^changes /.test(path) || through === "cancelled");
   },
 };
 

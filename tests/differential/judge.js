@@ -117,7 +117,7 @@ class Bench {
  * Runs the cells, `lanes` servers at a time. `report` gets `{ cell, scenarios, differences, log }` for
  * each, where `differences` are those that allowed.js does not list.
  */
-export async function judge(t, cells, report, lanes = 3) {
+export async function judge(t, cells, report, lanes = 4) {
   const started = new Map();
   const clientOf = (client) => remember(started, client, () => ({ ...client, session: client.start(t) }));
   const benches = Map.groupBy(cells, ({ server, route }) => `${server.name} ${route.back}`).values();

@@ -10,7 +10,7 @@ import { describe } from "./compare.js";
 import { judge } from "./judge.js";
 import { CELLS } from "./matrix.js";
 
-const options = { lanes: { type: "string", default: "3" }, records: { type: "string" } };
+const options = { lanes: { type: "string", default: "4" }, records: { type: "string" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
 const cells = CELLS.filter(({ name }) => new RegExp(positionals[0] ?? "").test(name));
 if (cells.length === 0) throw new Error(`no cell's name matches ${positionals[0]}`);

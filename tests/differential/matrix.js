@@ -23,13 +23,15 @@ export const CLIENTS = [
   { name: "TypeScript 1.x", start: () => (emit) => new TypeScript1(emit) },
   { name: "TypeScript 2", hasTasks: true, start: () => (emit) => new TypeScript2(emit) },
   { name: "Python 1.x", start: (t) => remoteClient(t, python("TEST_PYTHON_MCP1", here("clients/python1.py"))) },
-  { name: "Python 2", start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/python2.py"))) },
+  { name: "Python 2", probes: true, start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/python2.py"))) },
   {
     name: "FastMCP",
     hasTasks: true,
+    probes: true,
+    leavesTasksRunning: true,
     start: (t) => remoteClient(t, python("TEST_PYTHON", here("clients/fastmcp4.py"))),
   },
-  { name: "rmcp", hasTasks: true, lacks: "sse", start: (t) => remoteClient(t, [built("rmcp-peer")]) },
+  { name: "rmcp", hasTasks: true, probes: true, lacks: "sse", start: (t) => remoteClient(t, [built("rmcp-peer")]) },
 ];
 
 const ALL = ["stdio", "http", "sse"];
@@ -37,7 +39,7 @@ const own = (name, transports, program) => ({
   name,
   transports,
   scenarios: scenarios.OWN,
-  hasBareScenarios: true,
+  isOwn: true,
   command: ({ journal }, transport) => [...program(), journal, transport],
 });
 
@@ -117,7 +119,7 @@ export const MODES = [
 /** Every combination that exists, as `{ server, route, mode, client, name }`. */
 export const CELLS = SERVERS.flatMap((server) =>
   ROUTES.filter((route) => server.transports.includes(route.back)).flatMap((route) =>
-    MODES.filter((mode) => !mode.bare || server.hasBareScenarios).flatMap((mode) =>
+    MODES.filter((mode) => !mode.bare || server.isOwn).flatMap((mode) =>
       CLIENTS.filter((client) => client.lacks !== route.back).map((client) => {
         return { server, route, mode, client, name: `${client.name} > ${route.name} ${mode.name} > ${server.name}` };
       }),

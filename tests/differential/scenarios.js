@@ -96,10 +96,11 @@ export const OWN = {
   },
   "URL elicitation within the call": asks("url_in_call"),
   "URL elicitation as an error": asks("url_error"),
-  sampling: asks("sample"),
+  sampling: { ...asks("sample"), needsMoreThanForms: true },
   roots: {
     tool: "roots",
     asks: true,
+    needsMoreThanForms: true,
     async run(visit) {
       await visit.call("roots");
       await visit.setRoots(rootsAt("/other"));
@@ -128,8 +129,9 @@ export const OWN = {
     async run(visit) {
       const calling = visit.unrecorded.call("hold");
       await visit.holding(calling);
+      await visit.becomesTask();
       await visit.cancel();
-      await visit.noted("cancelled");
+      if (!(visit.seen.becameTask && visit.client.leavesTasksRunning)) await visit.noted("cancelled");
       await visit.release();
     },
   },
@@ -155,8 +157,8 @@ export const EVERYTHING = {
   ),
   completion: sends(completion("completable-prompt", "department", "E")),
   form: asks("trigger-elicitation-request"),
-  sampling: asks("trigger-sampling-request", { prompt: "A colour?" }),
-  roots: asks("get-roots-list"),
+  roots: { ...asks("get-roots-list"), needsMoreThanForms: true },
+  sampling: { ...asks("trigger-sampling-request", { prompt: "A colour?" }), needsMoreThanForms: true },
 };
 
 export const FILESYSTEM = {
@@ -173,6 +175,8 @@ export const FILESYSTEM = {
   },
   // The server is started on the whole folder, and narrows that to the client's roots.
   roots: {
+    configuresServer: true,
+    needsMoreThanForms: true,
     async run(visit) {
       for (const name of ["project", "other"]) {
         await visit.setRoots(rootsAt(`${visit.folder}/${name}`));

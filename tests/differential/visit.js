@@ -9,6 +9,8 @@ const [BRIEFLY, PATIENTLY] = [
   { timeout: 1500, interval: 5 },
   { timeout: 10_000, interval: 5 },
 ];
+/** How long rmcp and the Python SDKs wait for an answer to `server/discover`. */
+const PROBE_TIMEOUT = 10_000;
 const CHANGES = /list_changed$|updated$/;
 
 const outcome = (work) =>
@@ -21,16 +23,19 @@ export class Visit {
   /** `site` is the server's `{ folder, journal }`, and `mode` is the gateway's, if there is one. */
   constructor(client, site, mode) {
     Object.assign(this, site, { client, mode });
-    this.session = client.session((event) => this.see(event));
     this.begin();
   }
 
-  async connect(target) {
-    this.greeting = await within(
-      "a connection",
-      this.session.connect({ ...target, roots: rootsAt(`${this.folder}/project`) }),
-      90_000,
-    );
+  /** A client takes a server that is slow to start for an older one, so on a busy machine it tries again. */
+  async connect(target, triesLeft = 3) {
+    const began = performance.now();
+    this.session = this.client.session((event) => this.see(event));
+    const connecting = this.session.connect({ ...target, roots: rootsAt(`${this.folder}/project`) });
+    this.greeting = await within("a connection", connecting, 90_000);
+    if (this.greeting.current || !this.client.probes || performance.now() - began < PROBE_TIMEOUT || triesLeft === 0)
+      return;
+    await this.close();
+    await this.connect(target, triesLeft - 1);
   }
 
   /** Runs a scenario, and gives its record. `direct` is the record without a gateway, if this has one. */
@@ -182,7 +187,9 @@ export class Visit {
     const arrived = () =>
       this.direct ? expected.every((name) => this.seen.changes[name]) : Object.keys(this.seen.changes).length === 2;
     const reached = async () => (goal === "changes" ? (await work(), arrived()) : goal(await work()));
-    return until("", reached, { timeout: this.direct ? PATIENTLY.timeout : 500, interval: 100 }).catch(() => {});
+    return until("", reached, { timeout: goal === "changes" && !this.direct ? 500 : 4000, interval: 100 }).catch(
+      () => {},
+    );
   }
 
   close() {

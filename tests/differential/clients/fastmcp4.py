@@ -5,7 +5,8 @@ from typing import Any
 
 from fastmcp import Client
 from fastmcp.client.transports import SSETransport, StdioTransport
-from fastmcp_tasks.client import TasksClientExtension
+from fastmcp.exceptions import ToolError
+from fastmcp_tasks.client import TasksClientExtension, _send_cancel
 from mcp import types
 from python2 import EXTENSIONS, SAMPLING, Python2
 from remote import Json, serve
@@ -18,9 +19,14 @@ class ReportedTasks(TasksClientExtension):
         super().__init__(None if bare else session.on_elicit)
         self.session = session
 
-    async def _resolve_task(self, *args: Any) -> types.CallToolResult:
+    async def _resolve_task(self, created: Any, context: Any) -> types.CallToolResult:
         self.session.emit(task=True)
-        return await super()._resolve_task(*args)
+        try:
+            return await super()._resolve_task(created, context)
+        except ToolError:
+            # FastMCP gives up on a question that is not a form. Its task would disturb later scenarios.
+            await _send_cancel(context.session, created.task_id)
+            raise
 
 
 class FastMcp(Python2):

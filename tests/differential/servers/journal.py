@@ -35,6 +35,14 @@ def note_declared(capabilities: BaseModel | None) -> str:
     return "noted"
 
 
+def needs_sign_in() -> bool:
+    """Whether this is the scenario's first call. By the next one, the user has signed in."""
+    if Path(JOURNAL).read_text():
+        return False
+    note("sent to sign in")
+    return True
+
+
 async def hold() -> None:
     """Keeps a tool running until the suite releases it, or its call is cancelled."""
     note("holding")

@@ -1,7 +1,15 @@
 """A server on the Python SDK 1.x, as its README writes one."""
 
 from definitions import SAMPLE, SIGN_IN, Person, register, report_progress, write_logs
-from journal import TRANSPORT, answered, listen, note, note_declared, plain
+from journal import (
+    TRANSPORT,
+    answered,
+    listen,
+    needs_sign_in,
+    note,
+    note_declared,
+    plain,
+)
 from mcp import types
 from mcp.server.fastmcp import Context, FastMCP
 from mcp.shared.exceptions import UrlElicitationRequiredError
@@ -51,6 +59,8 @@ async def url(context: Context) -> str:
 
 @server.tool()
 def url_error() -> str:
+    if not needs_sign_in():
+        return "signed in"
     raise UrlElicitationRequiredError(
         [types.ElicitRequestURLParams(**SIGN_IN, elicitationId="sign-in")]
     )

@@ -8,7 +8,7 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import * as types from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { SAMPLE, SIGN_IN, answered, declared, form, listen, register, resourcePage, say } from "./definitions.js";
-import { hold, transport } from "./journal.js";
+import { hold, needsSignIn, transport } from "./journal.js";
 
 function build() {
   const capabilities = { logging: {}, resources: { subscribe: true } };
@@ -37,6 +37,7 @@ function build() {
     return answered(answer);
   });
   tool("url_error", () => {
+    if (!needsSignIn()) return say("signed in");
     throw new types.UrlElicitationRequiredError([{ mode: "url", elicitationId: "sign-in", ...SIGN_IN }]);
   });
   tool("sample", async () => answered(await server.createMessage(SAMPLE)));

@@ -12,7 +12,7 @@ use super::presence::Presences;
 use super::reading::{Received, ignore_notification};
 use super::session::Session;
 use super::shapes;
-use crate::dispatch::{MAX_SUBJECTS, notices};
+use crate::dispatch::{MAX_SUBJECTS, may_change, notices};
 use crate::handles::Handles;
 use crate::request::{Outlet, Request};
 use crate::runner;
@@ -180,7 +180,7 @@ impl OlderClients {
     /// A session's own stream, until a shutdown begins.
     pub async fn stream(&self, owner: &Arc<str>, session: &Session, outlet: &Outlet) {
         let identity = self.upstream.identity();
-        let lists = LISTS.iter().filter(|list| identity.offers(list.capability, "listChanged"));
+        let lists = LISTS.iter().filter(|list| may_change(&identity, list.capability));
         let lists: Vec<_> = lists.map(|list| list.notification).collect();
         let mut feed = self.upstream.changes().feed(&session.caller(owner));
         let list_changes = async {

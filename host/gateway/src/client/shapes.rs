@@ -77,6 +77,8 @@ pub fn wrap_output(result: &mut Object, has_wrapped_schema: impl FnOnce() -> boo
     let is_present = result.count("structuredContent") > 0;
     let output = match result.get("structuredContent") {
         Some(output) if !output.text().starts_with('{') => output.clone(),
+        // A server that has both revisions may have been called in the older, and has wrapped it itself.
+        Some(output) if is_wrapper(output) => return,
         // Some servers write null for no output at all, so only the schema can tell that it is one.
         output if is_present && has_wrapped_schema() => {
             output.cloned().unwrap_or(Json::literal("null"))
@@ -93,6 +95,11 @@ pub fn wrap_output(result: &mut Object, has_wrapped_schema: impl FnOnce() -> boo
         result.set("content", Json::array(content));
     }
     result.set("structuredContent", Object::new().with("result", output));
+}
+
+fn is_wrapper(output: &Json) -> bool {
+    output.text()[1..].trim_start().starts_with(r#""result""#)
+        && output.object().is_some_and(|it| it.members().count() == 1)
 }
 
 #[cfg(test)]
@@ -130,6 +137,7 @@ mod tests {
             ("[1]", false, format!(r#"{{"result":[1]}},{}"#, text("[1]"))),
             ("null", true, format!(r#"{{"result":null}},{}"#, text("null"))),
             ("{}", true, r#"{"result":{}}"#.into()),
+            (r#"{"result":1}"#, true, r#"{"result":1}"#.into()),
             ("null", false, "null".into()),
             ("{}", false, "{}".into()),
         ] {

@@ -19,7 +19,7 @@ use crate::relay;
 use crate::request::{Outlet, Request};
 use crate::store_errors::RETRY;
 use crate::upstream::changes::{Change, LISTS, RESOURCE_UPDATED, Subscription};
-use crate::upstream::{self, Call, Event, Supervisor};
+use crate::upstream::{self, Call, Event, Identity, Supervisor};
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::{Changes, ErrorKind, Store, Task};
 
@@ -66,7 +66,7 @@ impl Subscriptions {
         let (mut granted, mut lists, mut resources) = (Object::new(), Vec::new(), HashMap::new());
         for list in LISTS
             .iter()
-            .filter(|it| filter.is_true(it.flag) && identity.offers(it.capability, "listChanged"))
+            .filter(|it| filter.is_true(it.flag) && may_change(&identity, it.capability))
         {
             granted.set(list.flag, Json::literal("true"));
             lists.push(list.notification);
@@ -195,4 +195,11 @@ pub fn notices(
                 .collect()
         }
     }
+}
+
+/// Whether the upstream may announce changes to a list. An older one needs no subscription to do so,
+/// and servers on the Python SDK 1.x do although they declare that they will not.
+pub fn may_change(identity: &Identity, capability: &str) -> bool {
+    identity.offers(capability, "listChanged")
+        || identity.is_older() && identity.capabilities.has(capability)
 }

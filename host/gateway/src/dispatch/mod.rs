@@ -12,5 +12,5 @@ mod tasks;
 mod unannounced;
 
 pub use self::dispatcher::Dispatcher;
-pub use self::listen::{MAX_SUBJECTS, notices};
+pub use self::listen::{MAX_SUBJECTS, may_change, notices};
 pub use self::unannounced::Unannounced;

@@ -4,6 +4,7 @@
 //! session hears goes to that caller alone.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
@@ -70,6 +71,9 @@ struct Audience {
     wanted: watch::Sender<Wanted>,
     feeds: Mutex<Vec<mpsc::Sender<Change>>>,
     sources: Mutex<Vec<Applied>>,
+    /// Whether its own connections speak another revision than the main one. The upstream then keeps
+    /// separate subscriptions for the two, and may report an update on only one.
+    is_in_other_revision: AtomicBool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -107,7 +111,10 @@ impl Feed {
             };
             // The caller's own session is subscribed too, and reports the same update.
             let is_duplicate = matches!(change, Change::Notice(RESOURCE_UPDATED, _))
-                && self.audiences.iter().any(|it| !it.live_sources().is_empty());
+                && self.audiences.iter().any(|it| {
+                    !it.is_in_other_revision.load(Ordering::Relaxed)
+                        && !it.live_sources().is_empty()
+                });
             if !is_duplicate {
                 return change;
             }
@@ -135,13 +142,17 @@ impl Drop for Subscription {
 
 /// A connection's duty to keep its upstream subscribed to what an audience wants.
 pub(super) struct Source {
-    _audience: Arc<Audience>,
+    audience: Arc<Audience>,
     wanted: watch::Receiver<Wanted>,
     applied: watch::Sender<Option<u64>>,
     version: u64,
 }
 
 impl Source {
+    pub fn set_in_other_revision(&self, is_other: bool) {
+        self.audience.is_in_other_revision.store(is_other, Ordering::Relaxed);
+    }
+
     pub fn wanted(&mut self) -> BTreeSet<String> {
         let wanted = self.wanted.borrow_and_update();
         self.version = wanted.version;
@@ -234,7 +245,7 @@ impl Changes {
         sources.retain(|source| source.has_changed().is_ok());
         sources.push(receiver);
         drop(sources);
-        Source { wanted: audience.wanted.subscribe(), applied, version: 0, _audience: audience }
+        Source { wanted: audience.wanted.subscribe(), applied, version: 0, audience }
     }
 
     pub(super) fn tell_all(&self, change: Change) {

@@ -183,7 +183,10 @@ impl Attempt {
         if let Some(tool) = self.tool.as_ref().filter(|_| self.lease.is_apart) {
             router.crashes.acquit(tool);
         }
-        if let (Ok(page), true) = (&outcome, self.is_tool_list) {
+        // The catalog holds the tools as the main connection's revision describes them.
+        if let (Ok(page), true) = (&outcome, self.is_tool_list)
+            && is_older == router.main.identity().is_older()
+        {
             router.context.catalog.learn(page);
         }
         Next::End(Ok(match self.translation {

@@ -177,6 +177,7 @@ impl Router {
         let unwanted = &connection.link.peer.unwanted;
         if identity.is_older() && !key.one_call_at_a_time {
             let (link, source) = (link.clone(), context.changes.source(Some(&key.caller)));
+            source.set_in_other_revision(!self.main.identity().is_older());
             let subscribing = async move {
                 tokio::select! {
                     never = upkeep::keep_subscribed(&link, &identity, source) => never,
