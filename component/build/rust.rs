@@ -21,7 +21,7 @@ pub fn generate(statements: &[Statement]) -> Result<String, String> {
 
     let sources = statements.iter().map(source).collect::<Result<String, String>>()?;
     code += &format!("pub static SOURCES: [Source; {}] = [\n{sources}];\n", statements.len());
-    Ok(code + &format!("pub const PLANNER_SETTINGS: &[&str] = &{:?};\n", sql::PLANNER_SETTINGS))
+    Ok(code + &format!("pub const USUAL_SETTINGS: &[&str] = &{:?};\n", sql::USUAL_SETTINGS))
 }
 
 fn type_name(statement: &Statement) -> String {
@@ -42,7 +42,10 @@ fn source(statement: &Statement) -> Result<String, String> {
         )
     };
     let count = sql::parameters(statement).len();
-    Ok(format!("Source {{ name: {:?}, parameters: {count}, form: {form} }},\n", statement.name))
+    let (name, writes) = (&statement.name, statement.writes());
+    Ok(format!(
+        "Source {{ name: {name:?}, parameters: {count}, writes: {writes}, form: {form} }},\n"
+    ))
 }
 
 fn parameters_struct(statement: &Statement, index: usize, row: &str) -> String {

@@ -64,6 +64,11 @@ impl Statement {
         Ok(())
     }
 
+    /// Whether it may change or lock a row.
+    pub fn writes(&self) -> bool {
+        ["INSERT", "UPDATE", "DELETE"].iter().any(|verb| self.body.contains(verb))
+    }
+
     /// Whether the body is PL/pgSQL, and not one statement.
     pub fn is_block(&self) -> bool {
         self.body.starts_with("DECLARE") || self.body.starts_with("BEGIN")

@@ -97,8 +97,7 @@ pub fn function_body(statement: &Statement) -> Result<String, String> {
         true => format!("\n#variable_conflict use_column\n{body}\n"),
         false => format!("\nBEGIN\nRETURN QUERY\n{body};\nEND\n"),
     };
-    let writes = ["INSERT", "UPDATE", "DELETE"].iter().any(|verb| block.contains(verb));
-    Ok(if writes { block.replacen("\nBEGIN\n", DURABLE_BEGIN, 1) } else { block })
+    Ok(if statement.writes() { block.replacen("\nBEGIN\n", DURABLE_BEGIN, 1) } else { block })
 }
 
 /// An acknowledged write must be on disk, also in a database that is set up not to wait for that. A
@@ -114,7 +113,7 @@ pub fn function_head(statement: &Statement) -> String {
     let arguments = parameters.iter().map(|it| format!("{} {}", BY_NAME(0, it), it.sql_type));
     let columns = statement.columns.iter().map(|it| format!("out_{} {}", it.name, it.kind.sql));
     let name_of = |setting: &str| setting.split(' ').next().map(String::from);
-    let usual = PLANNER_SETTINGS.iter().copied();
+    let usual = USUAL_SETTINGS.iter().copied();
     let usual = usual.filter(|it| statement.settings.iter().all(|own| name_of(own) != name_of(it)));
     let settings = usual.chain(statement.settings.iter().map(String::as_str));
     format!(
@@ -126,9 +125,14 @@ pub fn function_head(statement: &Statement) -> String {
 }
 
 /// With these a statement is planned once, and by its indexes even while the table is tiny.
-pub const PLANNER_SETTINGS: &[&str] = &[
+///
+/// The lock timeout is how long one locked row can hold up its batch, and is shorter than the time
+/// that a node gives any statement by default. There is no statement timeout, since one that fired
+/// just before the commit would cut short the wait for a synchronous standby.
+pub const USUAL_SETTINGS: &[&str] = &[
     "plan_cache_mode = force_generic_plan",
     "enable_seqscan = off",
     "enable_bitmapscan = off",
     "jit = off",
+    "lock_timeout = '500ms'",
 ];

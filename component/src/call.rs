@@ -115,6 +115,7 @@ pub fn start(node: &Rc<Node>, calls::Call { id, operation, replay }: calls::Call
         return node.replies.borrow_mut().push(Reply { id, outcome: Err(error) });
     }
 
+    let charge = stored_for(node, &operation).map(|owner| node.charge(&owner, size(&operation)));
     let waits = matches!(operation, Operation::Watch(_) | Operation::Ask(_));
     let mut work = dispatch(call, operation);
     if waits {
@@ -129,6 +130,7 @@ pub fn start(node: &Rc<Node>, calls::Call { id, operation, replay }: calls::Call
     let replier = node.clone();
     node.runtime.spawn(async move {
         let outcome = work.await;
+        drop(charge);
         if waits {
             replier.waiting_calls.borrow_mut().remove(&id);
         }
@@ -225,6 +227,14 @@ fn claim(operation: &Operation) -> Option<&Claim> {
         Operation::SaveStep(step) => Some(&step.claim),
         Operation::Park(park) => Some(&park.claim),
         _ => None,
+    }
+}
+
+/// The owner for whom an operation on an existing task stores something, if this node knows them.
+fn stored_for(node: &Node, operation: &Operation) -> Option<Rc<str>> {
+    match operation {
+        Operation::Answer((task, _)) => task.id().ok().map(|_| task.owner.as_str().into()),
+        _ => node.held_owner(TaskId::parse(&claim(operation)?.task).ok()?),
     }
 }
 

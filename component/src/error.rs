@@ -22,6 +22,12 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    /// It passes as the owner's tasks finish or are deleted, so the call is worth trying again.
+    pub(crate) fn owner_at_limit(option: &str, limit: u64) -> Self {
+        let message = format!("another task would put its owner past the limit {option} ({limit})");
+        Self::new(ErrorKind::Overloaded, message)
+    }
+
     /// `option` is the name to raise in the configuration.
     pub(crate) fn limit(what: &str, option: &str, limit: u64) -> Self {
         Self::new(ErrorKind::Limit, format!("{what} would pass the limit {option} ({limit})"))

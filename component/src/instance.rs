@@ -6,7 +6,7 @@ use futures::executor::LocalPool;
 
 use crate::Platform;
 use crate::bindings::Running;
-use crate::bindings::calls::{Call, Step};
+use crate::bindings::calls::{Call, Signal, Step};
 use crate::bindings::settings::Config;
 use crate::database::Rows;
 use crate::error::{Error, Result};
@@ -76,6 +76,9 @@ impl Instance {
         if !awaits_callers && node.database.review_held() {
             self.pool.run_until_stalled();
         }
+        // A passive node does nothing by itself, so its callers see every failure.
+        let warnings = node.database.take_warnings().into_iter().filter(|_| !node.settings.passive);
+        warnings.for_each(|warning| node.signal(Signal::Warning(warning)));
         Step {
             replies: node.replies.take(),
             signals: node.signals.take(),

@@ -50,6 +50,8 @@ pub struct Settings {
     pub max_questions: u32,
     pub max_steps: u32,
     pub max_running_per_owner: u32,
+    pub max_unfinished_per_owner: u32,
+    pub max_stored_bytes_per_owner: u64,
     pub max_queued_calls: u32,
     pub max_queued_bytes: u64,
 }
@@ -87,6 +89,8 @@ impl Default for Config {
             max_json_depth: None,
             max_questions: None,
             max_running_per_owner: None,
+            max_unfinished_per_owner: None,
+            max_stored_bytes_per_owner: None,
             max_queued_calls: None,
             max_queued_bytes: None,
         }
@@ -165,6 +169,18 @@ impl Settings {
                 config.max_running_per_owner,
                 1000,
                 1,
+            )?,
+            max_unfinished_per_owner: count(
+                "max-unfinished-per-owner",
+                config.max_unfinished_per_owner,
+                1_000_000,
+                1,
+            )?,
+            max_stored_bytes_per_owner: number(
+                "max-stored-bytes-per-owner",
+                config.max_stored_bytes_per_owner,
+                16 * 1024 * MEBIBYTE,
+                1..=1 << 53,
             )?,
             max_queued_calls: count("max-queued-calls", config.max_queued_calls, 65_536, 1)?,
             max_queued_bytes: number(

@@ -85,7 +85,7 @@ contract("one owner may run 1,000 tasks on a node", ["held"], async (world) => {
   const outcomes = await Promise.allSettled(Array.from({ length: 1003 }, () => node.create()));
   assert.deepEqual(
     outcomes.slice(1000).map(({ reason }) => reason?.kind),
-    ["limit", "limit", "limit"],
+    ["overloaded", "overloaded", "overloaded"],
   );
   assert.match(outcomes[1000].reason.message, /1,?000/);
   assert.equal(await world.rows(), 1000);
@@ -98,7 +98,7 @@ contract("the running limit counts only that owner's held tasks, until they end"
   await refused(node.create({ call: "{" }), "invalid");
   for (const ending of ["complete", "fail", "cancel", "delete", "release"]) {
     const job = await node.create();
-    await refused(node.create(), "limit");
+    await refused(node.create(), "overloaded");
     await node[ending](job);
     await node.stopped(job);
   }

@@ -3,7 +3,7 @@ import { describe } from "node:test";
 import { assertFailed, LEASE_MS, refused } from "../contract/suite/contract.js";
 import { Driver } from "../contract/suite/driver.js";
 import { sleep, within } from "../harness/wait.js";
-import { BOTH_HOSTS, fault, lockRow } from "./fault.js";
+import { BOTH_HOSTS, fault, holdWrites, lockRow } from "./fault.js";
 
 const leased = { leaseMs: LEASE_MS };
 
@@ -38,7 +38,7 @@ describe("nodes", { concurrency: 3 }, () => {
           world.node({ passive: true, statementTimeoutMs: 60_000 }),
         ]);
         const job = await victim.create({ repeatable });
-        const row = await lockRow(world, job);
+        const row = await holdWrites(world, 2);
         const completed = finisher.complete(job, '"just in time"');
         await row.blocks(1);
         await victim.driver.child.kill();
@@ -92,7 +92,7 @@ describe("nodes", { concurrency: 3 }, () => {
     assert.equal((await fast.count({ olderThanMs: 60_000 })).working, 0);
   });
 
-  fault("a deadlock is retried, and reaches no caller", {}, async (world) => {
+  fault("a deadlock reaches no caller", {}, async (world) => {
     const node = await world.node({ statementTimeoutMs: 60_000 });
     const [first, second] = (await node.createMany(2)).sort((a, b) => (a.id < b.id ? -1 : 1));
     const rival = await lockRow(world, second);

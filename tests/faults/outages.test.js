@@ -3,7 +3,7 @@ import { describe } from "node:test";
 import { LEASE_MS, refused } from "../contract/suite/contract.js";
 import { Driver } from "../contract/suite/driver.js";
 import { sleep, until } from "../harness/wait.js";
-import { BOTH_HOSTS, fault, lockRow } from "./fault.js";
+import { BOTH_HOSTS, fault, holdWrites } from "./fault.js";
 
 /** Many times the lease and the patience. Set `TEST_OUTAGE_MS=60000` for a long one. */
 const OUTAGE_MS = Number(process.env.TEST_OUTAGE_MS ?? 4 * LEASE_MS);
@@ -66,7 +66,7 @@ describe("outages", { concurrency: 3 }, () => {
     ]);
     await heir.accept();
     const job = await victim.create({ repeatable: true });
-    const row = await lockRow(world, job);
+    const row = await holdWrites(world);
     await victim.driver.child.kill();
     await row.blocks(1);
     await world.server.crash();

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { assertFailed, jsonOfSize, refused } from "../contract/suite/contract.js";
 import { within } from "../harness/wait.js";
-import { BOTH_HOSTS, fault, lockRow, peakMebibytes } from "./fault.js";
+import { BOTH_HOSTS, fault, holdWrites, peakMebibytes } from "./fault.js";
 
 const MIB = 2 ** 20;
 
@@ -20,7 +20,7 @@ describe("sizes", () => {
       const node = await world.node(patient);
       const [large, over] = await node.createMany(2);
       const result = jsonOfSize(50 * MIB);
-      const row = await lockRow(world, large);
+      const row = await holdWrites(world);
       const stored = node.complete(large, result);
       await row.blocks(1);
       for (const small of await node.createMany(10)) {
@@ -41,7 +41,7 @@ describe("sizes", () => {
   fault("while the database is stuck, queued requests stop at 256 MiB", { wrapper }, async (world, t) => {
     const node = await world.node(patient);
     const job = await node.create({ detached: true });
-    const row = await lockRow(world, job);
+    const row = await holdWrites(world);
     const stuck = node.setMessage(job, "holds up the task's later writes");
     await row.blocks(1);
 

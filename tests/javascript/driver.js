@@ -48,6 +48,7 @@ const operations = {
     await node.store.close();
     if (!node.pool?.ending) node.pool?.end();
   },
+  ready: ({ store }) => store.ready(),
   hearing: ({ store }) => store.hearing,
 
   async create({ node, store, owner, new: fields }) {

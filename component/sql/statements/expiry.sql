@@ -24,7 +24,7 @@ SELECT t.id --: id
 FROM {tasks} t
 WHERE t.expires_at <= now() AND t.node IS NULL
     AND (t.service = @node.service OR t.expires_at <= now() - interval '1 minute')
-ORDER BY t.expires_at LIMIT @most
+ORDER BY t.expires_at LIMIT @most FOR UPDATE SKIP LOCKED
 
 -- name: sweep
 -- given: most bigint

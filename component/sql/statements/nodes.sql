@@ -19,7 +19,7 @@ SELECT EXISTS (SELECT FROM {nodes} WHERE seen_at + lease < now() AND id <> @node
 -- name: abandoned
 -- given: most bigint
 -- The claims of dead nodes. After an outage everyone looks dead, so a node judges only by leases that
--- have passed while it was itself in touch.
+-- have passed while it was itself in touch. A locked task is left for a later look.
 DECLARE
     in_touch interval;
     holder text := '';
@@ -44,8 +44,8 @@ BEGIN
             abs(date_part('epoch',
                 now() - greatest(t.updated_at, (SELECT seen_at FROM {nodes} WHERE id = holder))
             ) * 1000)::bigint AS lost_ms --: bigint
-        FROM {tasks} t WHERE t.node = holder AND t.discard_after > now() LIMIT @most;
-        any_left := any_left OR FOUND;
+        FROM {tasks} t WHERE t.node = holder AND t.discard_after > now() LIMIT @most FOR UPDATE OF t SKIP LOCKED;
+        any_left := any_left OR EXISTS (SELECT FROM {tasks} t WHERE t.node = holder AND t.discard_after > now());
     END LOOP;
 
     IF NOT any_left THEN

@@ -1,16 +1,21 @@
 -- name: take
 -- given: most bigint, tools text[]?, former_service text?, last_owner signed
 -- given: limited_tools text[], tool_limits bigint[], owner_room bigint, busy_owners text[], busy_rooms bigint[]
+-- given: ready_since bigint?, passes_locked boolean
 -- set: enable_sort = off
 -- Takes up to `most` ready tasks for a node, within the limits of the service and of each tool.
 --
 -- Owners take turns, in the order of their hashes, starting after the one who was served last. Each
 -- may have `owner_room` more tasks on this node, unless `busy_rooms` gives less. A last row with no id
 -- says what the node should do next.
+--
+-- With `ready_since`, tasks that became ready before it are not looked at. With `passes_locked`, an
+-- owner whose ready tasks are all locked loses their turn, which costs one more lookup for each owner.
 DECLARE
     lowest constant bigint := -9223372036854775807 - 1;
     service_key constant bigint := hashtextextended(@node.service, 0);
     limited constant boolean := @node.concurrency IS NOT NULL OR cardinality(@limited_tools) > 0;
+    since constant timestamptz := coalesce(to_timestamp(@ready_since / 1000.0), '-infinity');
     room bigint := @most;
     turn bigint := @last_owner;
     tool_key bigint := lowest;
@@ -55,7 +60,7 @@ BEGIN
     WHILE room > 0 LOOP
         SELECT hashtextextended(tool, 0), tool INTO tool_key, tool_name FROM {tasks}
         WHERE hashtextextended(service, 0) = service_key AND hashtextextended(tool, 0) > tool_key
-            AND ready_at IS NOT NULL AND asleep IS NULL
+            AND ready_at >= since AND asleep IS NULL
         ORDER BY hashtextextended(tool, 0) LIMIT 1;
         EXIT WHEN NOT FOUND;
         CONTINUE WHEN tool_name <> ALL (@tools);
@@ -76,26 +81,34 @@ BEGIN
             SELECT hashtextextended(owner, 0), owner INTO owner_key, owner_name FROM {tasks}
             WHERE hashtextextended(service, 0) = service_key AND hashtextextended(tool, 0) = tool_key
                 AND hashtextextended(owner, 0) > owner_key
-                AND ready_at <= now() AND asleep IS NULL AND expires_at > now()
+                AND ready_at BETWEEN since AND now() AND asleep IS NULL AND expires_at > now()
             ORDER BY hashtextextended(owner, 0) LIMIT 1;
             EXIT WHEN wrapped AND (NOT FOUND OR owner_key > tool_turn);
             IF NOT FOUND THEN
                 wrapped := true;
                 owner_key := lowest;
             ELSIF coalesce(@busy_rooms[array_position(@busy_owners, owner_name COLLATE "C")], 1) > 0 THEN
+                any_wanted := true;
+                IF @passes_locked THEN
+                    PERFORM FROM {tasks}
+                    WHERE hashtextextended(service, 0) = service_key AND hashtextextended(tool, 0) = tool_key
+                        AND hashtextextended(owner, 0) = owner_key
+                        AND ready_at BETWEEN since AND now() AND asleep IS NULL AND expires_at > now()
+                    ORDER BY ready_at LIMIT 1 FOR UPDATE SKIP LOCKED;
+                    CONTINUE WHEN NOT FOUND;
+                END IF;
                 owners := owners || owner_key;
             END IF;
         END LOOP;
         CONTINUE WHEN cardinality(owners) = 0;
 
-        any_wanted := true;
         candidates := candidates || ARRAY(
             SELECT theirs.id FROM unnest(owners) WITH ORDINALITY waiting (key, place), LATERAL (
                 SELECT id, row_number() OVER () AS round FROM (
                     SELECT id FROM {tasks}
                     WHERE hashtextextended(service, 0) = service_key AND hashtextextended(tool, 0) = tool_key
                         AND hashtextextended(owner, 0) = waiting.key
-                        AND ready_at <= now() AND asleep IS NULL AND expires_at > now()
+                        AND ready_at BETWEEN since AND now() AND asleep IS NULL AND expires_at > now()
                     ORDER BY ready_at LIMIT (tool_room - 1) / cardinality(owners) + 1 FOR UPDATE SKIP LOCKED
                 ) oldest
             ) theirs
@@ -140,6 +153,7 @@ BEGIN
             t.poll_interval_ms, --: bigint?
             NULL::bigint AS last_owner, --: signed?
             NULL::bigint AS next_ready_ms, --: bigint?
+            NULL::bigint AS oldest_ready_at, --: bigint?
             false AS any_left, --: boolean
             false AS any_locked; --: boolean
     END IF;
@@ -157,9 +171,10 @@ BEGIN
     END IF;
 
     out_last_owner := turn;
-    out_any_left := EXISTS (
-        SELECT FROM {tasks} WHERE service = @node.service AND ready_at <= now() AND expires_at > now()
-    );
+    SELECT floor(date_part('epoch', ready_at) * 1000) INTO out_oldest_ready_at FROM {tasks}
+    WHERE service = @node.service AND ready_at BETWEEN since AND now() AND expires_at > now() ORDER BY ready_at LIMIT 1;
+    out_any_left := FOUND;
+    out_oldest_ready_at := coalesce(out_oldest_ready_at, floor(date_part('epoch', now()) * 1000));
     -- Even a write that is refused locks its row for a moment, and no hint follows it.
     out_any_locked := out_any_left AND (any_wanted AND chosen IS NULL OR EXISTS (
         SELECT FROM {tasks} WHERE hashtextextended(service, 0) = service_key AND asleep AND ready_at <= now()

@@ -1,35 +1,42 @@
 //! Sends statements through the host: singly, or in batches.
 
 mod columns;
+mod health;
 mod lane;
+mod locks;
 mod names;
 mod pace;
 mod query;
 mod queue;
 mod retry;
 mod row;
+mod slots;
 pub mod statements;
+mod strays;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
-use async_lock::Semaphore;
 use futures::channel::oneshot;
 use rustc_hash::FxHashMap;
 
 pub use self::columns::{Columns, Element, Given, Keyed, Payload, Utf8, keyed_bytes, payload};
-pub use self::lane::LARGE;
+pub use self::lane::{LARGE, SMALL};
 pub use self::names::Names;
 pub use self::query::Sending;
 pub use self::queue::{Entry, Served};
-use self::retry::Failure;
 pub use self::retry::{Backoff, Retry};
+use self::retry::{Failure, Tries};
 pub use self::row::{Column, unexpected};
-use self::statements::{NodeValues, SOURCES, Texts};
+use self::slots::{Slot, Slots};
+use self::statements::{CheckWriting, NodeValues, SOURCES, Texts};
+#[cfg(all(target_arch = "wasm32", feature = "direct"))]
+pub use self::strays::unmarked;
 use crate::Platform;
 use crate::bindings::postgres::Statement;
 use crate::bindings::sql::{DatabaseError, Value};
 use crate::error::Result;
+use crate::id::TaskId;
 use crate::runtime::Runtime;
 use crate::settings::{MEBIBYTE, Settings};
 
@@ -38,15 +45,34 @@ pub type Rows = Result<Vec<Vec<Value>>, DatabaseError>;
 /// Short enough that calls succeed soon after the database is back.
 pub const LONGEST_PAUSE_MS: u64 = 200;
 
-/// Connections kept for large payloads and scans. One more is kept for the heartbeat.
-const BULK_CONNECTIONS: usize = 2;
+/// The connections that are kept for large payloads and scans.
+const BULK_SLOTS: usize = 2;
+/// One is counted in `connections`. The other lets a heartbeat follow a lost one at once.
+const HEARTBEAT_SLOTS: usize = 2;
 
 /// Which connections a statement may use, so that slow ones never hold up the rest.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Class {
     Ordinary,
     Bulk,
     Heartbeat,
+    /// For ending strays, which must go on when they hold every slot.
+    Urgent,
+}
+
+/// What is remembered of a statement while it runs.
+#[derive(Clone, Copy, PartialEq)]
+struct Label {
+    name: &'static str,
+    class: Class,
+    writes: bool,
+    is_batch: bool,
+}
+
+struct InFlight {
+    label: Label,
+    slot: Option<Slot>,
+    reply: oneshot::Sender<Rows>,
 }
 
 pub struct Database {
@@ -56,15 +82,17 @@ pub struct Database {
     node_values: NodeValues,
     patience_ms: u64,
     timeout_ms: u64,
-    ordinary: Semaphore,
-    bulk: Semaphore,
+    /// One for each `Class` that has slots, in its order.
+    slots: [Rc<Slots>; 3],
     /// These two have an element for each of `SOURCES`.
-    lanes: Vec<Rc<RefCell<queue::Queue>>>,
+    lanes: Vec<lane::Lanes>,
     texts: Vec<OnceCell<Texts>>,
     pace: pace::Pace,
     last_statement: Cell<u64>,
-    in_flight: RefCell<FxHashMap<u64, oneshot::Sender<Rows>>>,
-    outage: RefCell<Option<DatabaseError>>,
+    in_flight: RefCell<FxHashMap<u64, InFlight>>,
+    health: health::Health,
+    locks: locks::Locks,
+    strays: strays::Strays,
 }
 
 impl Database {
@@ -93,47 +121,90 @@ impl Database {
             },
             patience_ms: settings.patience_ms,
             timeout_ms: settings.statement_timeout_ms,
-            ordinary: Semaphore::new(settings.connections as usize - BULK_CONNECTIONS - 1),
-            bulk: Semaphore::new(BULK_CONNECTIONS),
-            lanes: SOURCES.iter().map(|_| Rc::default()).collect(),
+            slots: [settings.connections as usize - BULK_SLOTS - 1, BULK_SLOTS, HEARTBEAT_SLOTS]
+                .map(Slots::new),
+            lanes: SOURCES.iter().map(|_| Default::default()).collect(),
             texts: SOURCES.iter().map(|_| OnceCell::new()).collect(),
             pace: pace::Pace::default(),
             last_statement: Cell::new(0),
             in_flight: RefCell::default(),
-            outage: RefCell::default(),
+            health: Default::default(),
+            locks: Default::default(),
+            strays: Default::default(),
         }
     }
 
-    /// Fails if the latest statement to end found the database out of reach.
-    pub fn check_reachable(&self) -> Result<()> {
-        self.outage.borrow().as_ref().map_or(Ok(()), |error| Err(Failure::Outage.error(error)))
+    /// Fails if a write to this task is known to be held up, by an outage or a lock.
+    pub fn check_writable(&self, task: TaskId) -> Result<()> {
+        if self.locks.has(task) {
+            return Err(locks::locked_error());
+        }
+        self.health.outage().map_or(Ok(()), |error| Err(Failure::Outage.error(&error)))
     }
 
-    pub fn deliver(&self, statement: u64, rows: Rows) {
-        let Some(sender) = self.in_flight.borrow_mut().remove(&statement) else { return };
-        let outage = rows.as_ref().err().filter(|error| Failure::of(error) == Failure::Outage);
-        self.outage.replace(outage.cloned());
-        let _ = sender.send(rows);
+    /// Fails unless this node can write to the task table.
+    pub async fn check_writing(&self) -> Result<()> {
+        match self.strays.absent_standby().or_else(|| self.health.refusal(self.runtime.now())) {
+            Some(error) => Err(Failure::of(&error).error(&error)),
+            None => self.run(CheckWriting {}, Sending::USUAL).await.map(drop),
+        }
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.health.take_warnings()
+    }
+
+    pub fn deliver(self: &Rc<Self>, statement: u64, rows: Rows) {
+        let sent = self.in_flight.borrow_mut().remove(&statement);
+        let Some(InFlight { label, slot, reply }) = sent else { return };
+        match &rows {
+            Ok(_) if label.class == Class::Urgent => {}
+            Ok(_) => self.health.succeeded(label),
+            Err(error) => self.note_failure(label, error),
+        }
+        if let (Err(DatabaseError { sqlstate: None, .. }), Some(slot)) = (&rows, slot) {
+            self.add_stray(label, slot);
+        }
+        let _ = reply.send(rows);
+    }
+
+    fn note_failure(&self, label: Label, error: &DatabaseError) {
+        // Then timeouts are only symptoms, and the log should name the cause.
+        let absent_standby = self.strays.absent_standby();
+        self.health.failed(label, absent_standby.as_ref().unwrap_or(error), self.runtime.now());
+    }
+
+    /// Records a failure, and says whether to try again.
+    fn should_retry(&self, tries: &mut Tries, failure: Failure) -> bool {
+        // The server waits only briefly for a lock, so its tries together get a statement's time.
+        let least_ms = if failure == Failure::Lock { self.timeout_ms } else { 0 };
+        tries.should_retry(failure, self.runtime.now(), self.patience_ms.max(least_ms))
     }
 
     fn texts(&self, index: usize) -> &Texts {
-        self.texts[index].get_or_init(|| SOURCES[index].texts(&self.names))
+        let source = &SOURCES[index];
+        self.texts[index].get_or_init(|| source.texts(&self.names, &self.mark(source.name)))
     }
 
-    async fn connection(&self, class: Class) -> Option<async_lock::SemaphoreGuard<'_>> {
-        match class {
-            Class::Ordinary => Some(self.ordinary.acquire().await),
-            Class::Bulk => Some(self.bulk.acquire().await),
-            Class::Heartbeat => None,
-        }
+    /// Waits for a statement's slot. A small payload overtakes a large one, but only one that has
+    /// not waited for as long as it may take, so none starves.
+    async fn slot(&self, label: Label, bytes: usize) -> Result<Option<Slot>, DatabaseError> {
+        let Some(slots) = self.slots.get(label.class as usize) else { return Ok(None) };
+        let slot = slots.acquire(self.runtime.now() + self.timeout_for(bytes)).await;
+        slot.map(Some).inspect_err(|error| self.note_failure(label, error))
     }
 
     /// Not an `async fn`, so that the parameters can be freed before the wait.
-    fn send(&self, statement: &mut Statement) -> impl Future<Output = Rows> + use<> {
+    fn send(
+        &self,
+        statement: &mut Statement,
+        label: Label,
+        slot: Option<Slot>,
+    ) -> impl Future<Output = Rows> + use<> {
         statement.id = self.last_statement.get() + 1;
         self.last_statement.set(statement.id);
-        let (sender, rows) = oneshot::channel();
-        self.in_flight.borrow_mut().insert(statement.id, sender);
+        let (reply, rows) = oneshot::channel();
+        self.in_flight.borrow_mut().insert(statement.id, InFlight { label, slot, reply });
         self.platform.query(statement);
         async { rows.await.expect("a statement in flight keeps its sender") }
     }

@@ -7,15 +7,16 @@ use super::columns::Columns;
 use super::retry::{Backoff, Failure, Retry, Tries};
 use super::row::{Row, unexpected};
 use super::statements::{FromRow, Parameters, SOURCES, Statement};
-use super::{Class, Database, LONGEST_PAUSE_MS};
-use crate::bindings::postgres;
-use crate::bindings::sql::Value;
+use super::{Class, Database, LONGEST_PAUSE_MS, Label};
+use crate::bindings::postgres::{self, Usage};
+use crate::bindings::sql::{DatabaseError, Value};
 use crate::error::Result;
 
 /// How a statement is sent.
 #[derive(Clone, Copy)]
 pub struct Sending {
     class: Class,
+    usage: Usage,
     /// By default, the configured time for its class.
     timeout_ms: Option<u64>,
     retry: Retry,
@@ -24,8 +25,13 @@ pub struct Sending {
 
 impl Sending {
     /// On an ordinary connection, tried again for the configured time.
-    pub const USUAL: Self =
-        Self { class: Class::Ordinary, timeout_ms: None, retry: Retry::UntilDeadline, call: None };
+    pub const USUAL: Self = Self {
+        class: Class::Ordinary,
+        usage: Usage::Ordinary,
+        timeout_ms: None,
+        retry: Retry::UntilDeadline,
+        call: None,
+    };
     /// For work that its caller repeats in its own way.
     pub const ONCE: Self = Self { retry: Retry::Never, ..Self::USUAL };
 
@@ -42,15 +48,33 @@ impl Sending {
         Self { timeout_ms: Some(timeout_ms), ..self }
     }
 
-    pub fn heartbeat(timeout_ms: u64) -> Self {
-        Self { class: Class::Heartbeat, ..Self::ONCE.within(timeout_ms) }
+    /// A silent connection must be given up while there is lease left to try another.
+    pub fn heartbeat(interval_ms: u64) -> Self {
+        let usage = Usage::Heartbeat(interval_ms);
+        Self { class: Class::Heartbeat, usage, ..Self::ONCE.within(interval_ms.max(1000)) }
+    }
+
+    pub(super) fn urgent(timeout_ms: u64) -> Self {
+        Self { class: Class::Urgent, usage: Usage::Urgent, ..Self::ONCE.within(timeout_ms) }
     }
 }
 
+type Outcome<R> = Result<Vec<R>, DatabaseError>;
+
 impl Database {
     pub async fn run<S: Statement>(&self, statement: S, how: Sending) -> Result<Vec<S::Row>> {
-        let rows = self.run_untyped(&statement, how).await?;
-        rows.into_iter().map(|mut row| S::Row::from_row(&mut row)).collect()
+        let rows = self.run_untyped(&statement, how).await;
+        typed(rows.map_err(|error| Failure::of(&error).error(&error))?)
+    }
+
+    /// Like `run`, but an error is the database's own.
+    pub(super) async fn try_run<S: Statement>(
+        &self,
+        statement: S,
+        how: Sending,
+    ) -> Outcome<S::Row> {
+        let rows = typed(self.run_untyped(&statement, how).await?);
+        rows.map_err(|error| DatabaseError { sqlstate: None, message: error.message })
     }
 
     /// For a statement that always gives one row.
@@ -60,32 +84,33 @@ impl Database {
 
     /// Runs SQL that changes the schema.
     pub async fn define(&self, name: &'static str, sql: String, how: Sending) -> Result<()> {
-        self.run_text(name, sql, Vec::new(), how).await.map(drop)
+        let (sql, how) = (self.mark(name) + &sql, Sending { usage: Usage::Schema, ..how });
+        let outcome = self.run_text(name, true, sql, Vec::new(), how).await;
+        outcome.map(drop).map_err(|error| Failure::of(&error).error(&error))
     }
 
     /// Boxed and not generic, so that its code is in the component only once.
-    fn run_untyped(
-        &self,
-        it: &dyn Parameters,
-        how: Sending,
-    ) -> LocalBoxFuture<'_, Result<Vec<Row>>> {
+    fn run_untyped(&self, it: &dyn Parameters, how: Sending) -> LocalBoxFuture<'_, Outcome<Row>> {
         let mut columns = Columns::new(1);
         it.write(&self.node_values, &mut columns);
-        let sql = self.texts(it.index()).anywhere.clone();
-        self.run_text(SOURCES[it.index()].name, sql, columns.into_params().0, how).boxed_local()
+        let (source, sql) = (&SOURCES[it.index()], self.texts(it.index()).anywhere.clone());
+        self.run_text(source.name, source.writes, sql, columns.into_params().0, how).boxed_local()
     }
 
     async fn run_text(
         &self,
         name: &'static str,
+        writes: bool,
         sql: String,
         params: Vec<Value>,
         how: Sending,
-    ) -> Result<Vec<Row>> {
-        let usual_ms = self.timeout_ms * if matches!(how.class, Class::Bulk) { 12 } else { 1 };
+    ) -> Outcome<Row> {
+        let label = Label { name, class: how.class, writes, is_batch: false };
+        let usual_ms = self.timeout_ms * if how.class == Class::Bulk { 12 } else { 1 };
         let mut statement = postgres::Statement {
             id: 0,
             name: name.into(),
+            usage: how.usage,
             sql,
             sql_if_prepared: None,
             params,
@@ -94,17 +119,20 @@ impl Database {
         };
         let (mut tries, mut backoff) = (Tries::new(how.retry), Backoff::default());
         loop {
-            let connection = self.connection(how.class).await;
-            let error = match self.send(&mut statement).await {
-                Ok(rows) => return Ok(rows.into_iter().map(Row::new).collect()),
-                Err(error) => error,
+            let rows = match self.slot(label, 0).await {
+                Ok(slot) => self.send(&mut statement, label, slot).await,
+                Err(error) => Err(error),
             };
-            drop(connection);
-            let failure = Failure::of(&error);
-            if !tries.should_retry(failure, self.runtime.now(), self.patience_ms) {
-                return Err(failure.error(&error));
+            match rows {
+                Err(error) if self.should_retry(&mut tries, Failure::of(&error)) => {
+                    self.runtime.sleep(backoff.next_ms(LONGEST_PAUSE_MS)).await;
+                }
+                rows => return Ok(rows?.into_iter().map(Row::new).collect()),
             }
-            self.runtime.sleep(backoff.next_ms(LONGEST_PAUSE_MS)).await;
         }
     }
+}
+
+fn typed<R: FromRow>(rows: Vec<Row>) -> Result<Vec<R>> {
+    rows.into_iter().map(|mut row| R::from_row(&mut row)).collect()
 }

@@ -44,14 +44,15 @@ pub struct Queue {
     pub draining: bool,
 }
 
-impl Queue {
-    pub fn push(&mut self, entry: Entry) -> oneshot::Receiver<Result<Served<Row>>> {
+impl Queued {
+    pub fn new(entry: Entry) -> (Self, oneshot::Receiver<Result<Served<Row>>>) {
         let (reply, served) = oneshot::channel();
         let tries = Tries::new(entry.retry);
-        self.waiting.push_back(Queued { entry, tries, maybe_committed: false, reply });
-        served
+        (Self { entry, tries, maybe_committed: false, reply }, served)
     }
+}
 
+impl Queue {
     /// The next batch. An entry whose caller has gone is dropped.
     pub fn take(&mut self, most: usize) -> Vec<Queued> {
         let mut batch = Vec::with_capacity(self.waiting.len().min(most));
@@ -108,6 +109,14 @@ mod tests {
             retry: Retry::Never,
             bytes,
             parameters: Box::new(Watch { id: task }),
+        }
+    }
+
+    impl Queue {
+        fn push(&mut self, entry: Entry) -> oneshot::Receiver<Result<Served<Row>>> {
+            let (queued, served) = Queued::new(entry);
+            self.waiting.push_back(queued);
+            served
         }
     }
 

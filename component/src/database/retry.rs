@@ -7,6 +7,8 @@ use crate::error::{Error, ErrorKind};
 pub enum Failure {
     /// It lost a race and was rolled back.
     Contention,
+    /// It gave up waiting for a lock, and was rolled back.
+    Lock,
     /// The database is out of reach. The statement may have committed.
     Outage,
     /// Something in the parameters is at fault.
@@ -20,8 +22,9 @@ impl Failure {
         let Some(code) = error.sqlstate.as_deref() else { return Self::Outage };
         match (code, code.get(..2).unwrap_or_default()) {
             ("40001" | "40P01", _) => Self::Contention,
-            // 25006 is a primary that has turned read-only, and 55P03 a lock timeout.
-            ("25006" | "55P03" | "40003", _) | (_, "08" | "53" | "57" | "58") => Self::Outage,
+            ("55P03", _) => Self::Lock,
+            // 25006 is a primary that has turned read-only.
+            ("25006" | "40003", _) | (_, "08" | "53" | "57" | "58") => Self::Outage,
             (_, "22" | "23" | "54") => Self::Data,
             _ => Self::Refusal,
         }
@@ -31,7 +34,7 @@ impl Failure {
         let code =
             error.sqlstate.as_ref().map_or(String::new(), |code| format!(" (SQLSTATE {code})"));
         let (kind, lead) = match self {
-            Self::Contention | Self::Outage => {
+            Self::Contention | Self::Lock | Self::Outage => {
                 (ErrorKind::Unavailable, "the database is unavailable")
             }
             // Clients see this kind of error, so it leaves out the database's own words.
@@ -71,7 +74,7 @@ impl Tries {
                 false
             }
             (Retry::Forever, _) | (_, Failure::Contention) => true,
-            (Retry::UntilDeadline, Failure::Outage) => {
+            (Retry::UntilDeadline, Failure::Lock | Failure::Outage) => {
                 now - *self.first_failure.get_or_insert(now) < patience_ms
             }
         }

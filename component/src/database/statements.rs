@@ -47,6 +47,8 @@ pub trait FromRow: Sized {
 pub struct Source {
     pub name: &'static str,
     parameters: usize,
+    /// Whether it may change or lock a row.
+    pub writes: bool,
     pub form: Form,
 }
 
@@ -72,16 +74,18 @@ impl Source {
         format!("v{SCHEMA_VERSION}_{}", self.name)
     }
 
-    pub fn texts(&self, names: &Names) -> Texts {
+    /// Each text starts with the comment `mark`.
+    pub fn texts(&self, names: &Names, mark: &str) -> Texts {
+        let render = |sql| [mark, &names.render(sql)].concat();
         let prepared = match self.form {
-            Form::Plain(sql) => return Texts { anywhere: names.render(sql), prepared: None },
+            Form::Plain(sql) => return Texts { anywhere: render(sql), prepared: None },
             Form::Function { prepared, .. } => prepared,
         };
         let places: Vec<String> = (1..=self.parameters).map(|place| format!("${place}")).collect();
         let function = names.qualified(&self.function_suffix());
         Texts {
-            anywhere: format!("SELECT * FROM {function}({})", places.join(", ")),
-            prepared: prepared.map(|texts| texts.map(|sql| names.render(sql))),
+            anywhere: format!("{mark}SELECT * FROM {function}({})", places.join(", ")),
+            prepared: prepared.map(|texts| texts.map(render)),
         }
     }
 }

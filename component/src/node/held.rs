@@ -43,14 +43,15 @@ impl Node {
         self.held.borrow().claims.get(&task).map(|holding| holding.attempt)
     }
 
+    /// The owner of a task that this node holds.
+    pub fn held_owner(&self, task: TaskId) -> Option<Rc<str>> {
+        self.held.borrow().claims.get(&task).map(|holding| holding.owner.clone())
+    }
+
     pub fn check_room(&self, owner: &str) -> Result<()> {
         let limit = self.settings.max_running_per_owner;
         if self.held.borrow().per_owner.get(owner).is_some_and(|running| *running >= limit) {
-            return Err(Error::limit(
-                "another running task",
-                "max-running-per-owner",
-                limit.into(),
-            ));
+            return Err(Error::owner_at_limit("max-running-per-owner", limit.into()));
         }
         Ok(())
     }

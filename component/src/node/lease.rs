@@ -51,9 +51,9 @@ impl Node {
         let interval = self.settings.beat_interval_ms();
         loop {
             self.runtime.timeout(interval, self.lease.beat.wait()).await;
-            let Err(error) = self.beat().await else { continue };
-
-            self.warn("renew this node's lease", &error);
+            if self.beat().await.is_ok() {
+                continue;
+            }
             let mut backoff = Backoff::default();
             while self.beat().await.is_err() {
                 self.runtime.sleep(backoff.next_ms(LONGEST_PAUSE_MS).min(interval)).await;
@@ -64,8 +64,7 @@ impl Node {
     }
 
     async fn beat(&self) -> Result<()> {
-        // A silent connection must be given up while there is lease left to try another.
-        let how = Sending::heartbeat(self.settings.beat_interval_ms().max(1000));
+        let how = Sending::heartbeat(self.settings.beat_interval_ms());
         if self.database.one(self.heartbeat(), how).await?.any_lapsed {
             self.lease.rescue.ring();
         }
@@ -107,7 +106,7 @@ impl Node {
         Ok(rescued)
     }
 
-    /// The heartbeat already reports an outage, once.
+    /// An outage is already reported, once, as a failure to write.
     pub(super) fn warn_unless_outage(&self, doing: &str, error: &crate::error::Error) {
         if error.kind != ErrorKind::Unavailable {
             self.warn(doing, error);

@@ -47,7 +47,11 @@ impl Call {
     }
 
     pub async fn ready(&self) -> Result<()> {
-        self.node.database.run(Version {}, Sending::USUAL).await.map(drop)
+        // An operator's commands open a passive node, and most of them only read.
+        if self.node.settings.passive {
+            return self.node.database.run(Version {}, Sending::USUAL).await.map(drop);
+        }
+        self.node.database.check_writing().await
     }
 
     pub async fn upgrade(&self) -> Result<()> {

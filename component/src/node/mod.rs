@@ -6,10 +6,12 @@ pub mod hint;
 mod lease;
 mod lifecycle;
 mod listener;
+mod quota;
 mod reconcile;
 mod take;
 mod turns;
 mod waiters;
+mod window;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -45,6 +47,7 @@ pub struct Node {
     hints: RefCell<hint::Outbox>,
     lease: lease::Lease,
     lifecycle: lifecycle::Lifecycle,
+    quotas: quota::Quotas,
     reconciler: reconcile::Reconciler,
     taker: take::Taker,
     turns: turns::Turns,
@@ -74,6 +77,7 @@ impl Node {
             hints: RefCell::default(),
             lease: Default::default(),
             lifecycle: Default::default(),
+            quotas: Default::default(),
             reconciler: Default::default(),
             taker: Default::default(),
             turns: Default::default(),

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::Node;
 use super::hint::Hint;
+use super::window::Window;
 use crate::bindings::calls::StopReason;
 use crate::call::Call;
 use crate::database::statements::{Take, TakeRow};
@@ -35,6 +36,7 @@ pub struct Taker {
     /// Whether this node has made a task ready and told no other, since it hoped to run it itself.
     owes_hint: Cell<bool>,
     locked_wait_ms: Cell<u64>,
+    window: RefCell<Window>,
     /// While a take is in flight, the tasks that have changed since it was sent.
     changed: RefCell<Option<FxHashSet<TaskId>>>,
 }
@@ -117,6 +119,7 @@ impl Node {
         let (busy_owners, busy_rooms) = self.owners_with_less_room_than(most);
         let (limited_tools, tool_limits) =
             settings.tool_limits.iter().map(|(tool, it)| (tool.clone(), u64::from(*it))).unzip();
+        let began = self.runtime.now();
         let statement = Take {
             most: most.into(),
             tools: taker.tools.borrow().clone(),
@@ -127,6 +130,8 @@ impl Node {
             owner_room: settings.max_running_per_owner.into(),
             busy_owners,
             busy_rooms,
+            ready_since: taker.window.borrow().since(began),
+            passes_locked: taker.locked_wait_ms.get() > 0,
         };
         // A claim that ends while the statement runs frees a slot that it may not have seen.
         taker.has_backlog.set(true);
@@ -146,6 +151,9 @@ impl Node {
         }
 
         taker.last_owner.set(next.last_owner.unwrap_or_default());
+        let oldest_ready_at = next.oldest_ready_at.ok_or_else(unexpected)?;
+        let whole_look_at =
+            taker.window.borrow_mut().looked(began, self.runtime.now(), oldest_ready_at);
         taker.has_backlog.set(next.any_left);
         taker.was_full.set(next.any_left && taken >= room && self.is_accepting());
         // Other nodes may have the room or the tool that this one lacks. For a task that sleeps,
@@ -160,7 +168,7 @@ impl Node {
         let more_now = (next.any_left && taken > 0).then_some(0);
         let waits = [more_now, locked_wait_ms, next.next_ready_ms.map(|ms| ms + 1)];
         let times = waits.into_iter().flatten().map(|wait| self.runtime.now() + wait);
-        taker.due_at.set(times.chain(taker.due_at.get()).min());
+        taker.due_at.set(times.chain(whole_look_at).chain(taker.due_at.get()).min());
         Ok(())
     }
 

@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Node;
 use crate::call::Call;
 use crate::database::Retry;
 use crate::error::Result;
@@ -21,8 +20,9 @@ pub struct Turns(RefCell<FxHashMap<TaskId, VecDeque<Rc<Bell>>>>);
 
 /// A place in a task's line, given up on drop.
 pub struct Turn<'a> {
-    node: &'a Node,
+    turns: &'a Turns,
     task: TaskId,
+    /// Rings when the turn comes. None if the line was empty.
     bell: Option<Rc<Bell>>,
 }
 
@@ -40,35 +40,43 @@ impl Call {
 
     pub async fn turn(&self, task: TaskId) -> Result<Turn<'_>> {
         let node = &*self.node;
-        let bell = match node.turns.0.borrow_mut().entry(task) {
-            Entry::Vacant(free) => {
-                free.insert(VecDeque::new());
-                return Ok(Turn { node, task, bell: None });
-            }
-            Entry::Occupied(mut line) => {
-                let bell = Rc::<Bell>::default();
-                line.get_mut().push_back(bell.clone());
-                bell
-            }
-        };
-        let turn = Turn { node, task, bell: Some(bell.clone()) };
-        // The writer ahead may wait out an outage, which this caller must hear about.
+        let turn = node.turns.join(task);
+        let Some(bell) = turn.bell.clone() else { return Ok(turn) };
+        // The writer ahead may wait out an outage or a lock, which this caller must hear about.
         let patience_ms = node.settings.patience_ms.max(100);
         while Box::pin(node.runtime.timeout(patience_ms, bell.wait())).await.is_none() {
             if self.retry != Retry::Forever {
-                node.database.check_reachable()?;
+                node.database.check_writable(task)?;
             }
         }
         Ok(turn)
     }
 }
 
+impl Turns {
+    fn join(&self, task: TaskId) -> Turn<'_> {
+        let bell = match self.0.borrow_mut().entry(task) {
+            Entry::Vacant(free) => {
+                free.insert(VecDeque::new());
+                None
+            }
+            Entry::Occupied(mut line) => {
+                let bell = Rc::<Bell>::default();
+                line.get_mut().push_back(bell.clone());
+                Some(bell)
+            }
+        };
+        Turn { turns: self, task, bell }
+    }
+}
+
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        let mut turns = self.node.turns.0.borrow_mut();
+        let mut turns = self.turns.0.borrow_mut();
         let Entry::Occupied(mut entry) = turns.entry(self.task) else { return };
         let line = entry.get_mut();
-        // Whoever has the turn is no longer in the line, which then holds no count of their bell.
+        // Whoever has the turn has left the line, so nothing else refers to their bell. That saves
+        // searching a long line in the usual case.
         if let Some(bell) = self.bell.as_ref().filter(|bell| Rc::strong_count(bell) > 1)
             && let Some(place) = line.iter().position(|other| Rc::ptr_eq(other, bell))
         {
@@ -78,5 +86,51 @@ impl Drop for Turn<'_> {
         } else {
             entry.remove();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    fn task(number: usize) -> TaskId {
+        TaskId::parse(&format!("{number:037}")).unwrap()
+    }
+
+    fn has_come(turn: &Turn) -> bool {
+        let Some(bell) = &turn.bell else { return true };
+        // Waiting uses the ring up, so it is put back.
+        bell.wait().now_or_never().map(|()| bell.ring()).is_some()
+    }
+
+    #[test]
+    fn one_who_leaves_the_line_gives_nobody_the_turn() {
+        let turns = Turns::default();
+        let [first, second, third] = [1, 1, 1].map(|number| turns.join(task(number)));
+        drop(second);
+        assert!(!has_come(&third));
+        drop(first);
+        assert!(has_come(&third));
+    }
+
+    #[test]
+    fn only_the_oldest_writer_of_each_task_has_the_turn_whoever_leaves() {
+        let (turns, mut random) = (Turns::default(), fastrand::Rng::with_seed(7));
+        let mut lines: [Vec<Turn>; 3] = Default::default();
+        for _ in 0..5000 {
+            let number = random.usize(..lines.len());
+            let line = &mut lines[number];
+            match random.usize(..line.len() + 4) {
+                place if place < line.len() => drop(line.remove(place)),
+                _ => line.push(turns.join(task(number))),
+            }
+            for line in &lines {
+                assert!(line.iter().enumerate().all(|(place, it)| has_come(it) == (place == 0)));
+            }
+        }
+        drop(lines);
+        assert!(turns.0.borrow().is_empty());
     }
 }

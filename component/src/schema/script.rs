@@ -4,7 +4,7 @@ use sha2::{Digest, Sha256};
 
 use crate::bindings::settings::Config;
 use crate::database::Names;
-use crate::database::statements::{Form, PLANNER_SETTINGS, SCHEMA_VERSION, SOURCES};
+use crate::database::statements::{Form, SCHEMA_VERSION, SOURCES, USUAL_SETTINGS};
 use crate::error::Result;
 use crate::settings::Settings;
 
@@ -34,9 +34,8 @@ pub fn index_sql(config: &Config) -> Result<String> {
 
 /// Gives a connection the settings that the functions have.
 pub fn session_sql() -> String {
-    let planner: String =
-        PLANNER_SETTINGS.iter().map(|setting| format!("SET {setting}; ")).collect();
-    planner
+    let usual: String = USUAL_SETTINGS.iter().map(|setting| format!("SET {setting}; ")).collect();
+    usual
         + "SELECT set_config('synchronous_commit', 'on', false) \
            WHERE current_setting('synchronous_commit') = 'off'"
 }

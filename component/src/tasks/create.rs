@@ -151,6 +151,12 @@ impl Call {
     pub async fn create(&self, arguments: CreateArgs) -> Result<Created> {
         let node = &self.node;
         let creation = Creation::new(&node.settings, arguments)?;
+        let bytes =
+            creation.call.borrow().len() + creation.task.trace.as_ref().map_or(0, String::len);
+        let _charge = match self.replay {
+            true => node.charge(&creation.owner, bytes),
+            false => node.admit(&creation.owner, bytes).await?,
+        };
         let placement = creation.placement(node, self.replay)?;
         if matches!(placement, Placement::Held | Placement::SeeksSlot) {
             node.reserve(creation.id, &creation.owner);

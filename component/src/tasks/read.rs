@@ -5,13 +5,13 @@ use crate::bindings::calls::StopReason;
 use crate::bindings::types::{Cause, Detail, Exchange, Question, Status, Task};
 use crate::call::Call;
 use crate::database::statements::{Expire, Origin, OriginRow, Read, ReadRow, Statement};
-use crate::database::{LARGE, Utf8};
+use crate::database::{LARGE, SMALL, Utf8};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::json;
 
-/// The largest outcome, message or set of questions that comes back in a batch.
-const BATCH_ROOM: u64 = 64 << 10;
+/// The largest outcome, message or set of questions that comes back from the first read.
+const BATCH_ROOM: u64 = SMALL as u64;
 
 const OVERDUE: &str = "The task did not finish within its time to live (ttl).";
 
@@ -94,7 +94,7 @@ impl Call {
             }
             if row.remaining_ms.is_some_and(|remaining| remaining <= 0) {
                 Box::pin(self.expire(id)).await?;
-            } else if large.is_none() && row.bytes > BATCH_ROOM {
+            } else if row.bytes > room_for(large) {
                 large = Some(row.bytes);
             } else {
                 return Ok(State::new(id, row));
@@ -134,11 +134,14 @@ impl Call {
 
     /// What `read` leaves out. Unless it is wanted `whole`, a large call and continuation are too.
     pub async fn origin(&self, id: TaskId, whole: bool) -> Result<OriginRow> {
-        let row = self.fetch(id, None, |room| Origin { room, id }).await?;
-        if whole && row.bytes > BATCH_ROOM {
-            return self.fetch(id, Some(row.bytes), |room| Origin { room, id }).await;
+        let mut large = None;
+        loop {
+            let row = self.fetch(id, large, |room| Origin { room, id }).await?;
+            if !whole || row.bytes <= room_for(large) {
+                return Ok(row);
+            }
+            large = Some(row.bytes);
         }
-        Ok(row)
     }
 
     pub async fn detail(&self, state: State) -> Result<Detail> {
@@ -177,18 +180,25 @@ impl Call {
     }
 
     /// Reads a row whose payload is left out of a batch unless it is small. Given the size of a
-    /// `large` one, the row is fetched whole and alone.
+    /// `large` one, the row is fetched in the lane for that size.
     async fn fetch<S: Statement>(
         &self,
         id: TaskId,
         large: Option<u64>,
         with_room: impl FnOnce(u64) -> S,
     ) -> Result<S::Row> {
-        let (bytes, room) = match large {
-            Some(bytes) => ((bytes as usize).max(LARGE + 1), i64::MAX as u64),
-            None => (0, BATCH_ROOM),
-        };
+        let (bytes, room) = (large.unwrap_or(0) as usize, room_for(large));
         self.batch(id, bytes, with_room(room)).await?.row.ok_or_else(Error::not_found)
+    }
+}
+
+/// The largest payload that a read brings back, given the size that an earlier read found. It is the
+/// same for all entries of a lane.
+fn room_for(large: Option<u64>) -> u64 {
+    match large {
+        None => BATCH_ROOM,
+        Some(bytes) if bytes <= LARGE as u64 => LARGE as u64,
+        Some(_) => i64::MAX as u64,
     }
 }
 

@@ -9,7 +9,7 @@ use crate::bindings::calls::{Call, Operation, Output};
 use crate::bindings::database;
 use crate::bindings::postgres::Statement;
 use crate::bindings::settings::Config;
-use crate::database::Rows;
+use crate::database::{Rows, unmarked};
 use crate::error::Result;
 use crate::{Ids, Instance, Platform};
 
@@ -22,6 +22,8 @@ struct Imports {
 
 impl Platform for Imports {
     fn query(&self, Statement { id, sql, params, timeout_ms, .. }: &Statement) {
+        // An instance may last for only one request, so texts that named it could not be prepared.
+        let sql = unmarked(sql);
         self.answered.borrow_mut().push_back((*id, database::query(sql, params, *timeout_ms)));
     }
 

@@ -76,6 +76,8 @@ const LOWERINGS: Lowerings = {
   maxJsonDepth: u32,
   maxQuestions: u32,
   maxRunningPerOwner: u32,
+  maxUnfinishedPerOwner: u32,
+  maxStoredBytesPerOwner: u64,
   maxQueuedCalls: u32,
   maxQueuedBytes: u64,
 };

@@ -4,6 +4,7 @@ const ROOM = 256 << 20;
 
 export class Room {
   #used = 0;
+  #resting = false;
   readonly #waiting: { length: number; admit(): void }[] = [];
 
   /** Calls `send` once there is room for this much text. Small texts never wait. */
@@ -23,11 +24,17 @@ export class Room {
     });
   }
 
+  /** Checking a large text blocks the event loop, so each gets a turn of its own, with heartbeats between. */
   #admit(): void {
-    for (let next; (next = this.#waiting[0]) && (this.#used === 0 || this.#used + next.length <= ROOM);) {
-      this.#waiting.shift();
-      this.#used += next.length;
-      next.admit();
-    }
+    const next = this.#waiting[0];
+    if (!next || this.#resting || (this.#used > 0 && this.#used + next.length > ROOM)) return;
+    this.#waiting.shift();
+    this.#used += next.length;
+    next.admit();
+    this.#resting = true;
+    setImmediate(() => {
+      this.#resting = false;
+      this.#admit();
+    });
   }
 }

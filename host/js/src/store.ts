@@ -157,7 +157,7 @@ export class Store {
     return this.#driver.hearing;
   }
 
-  /** Checks that the database answers. */
+  /** Checks that this node can write to the database, or for a passive node that it answers. */
   ready(): Promise<void> {
     return this.#driver.call({ tag: "ready" });
   }

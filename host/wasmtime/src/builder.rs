@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use crate::bounds::Bounds;
 use crate::handles::Handles;
-use crate::instance::{Bounds, Instance};
+use crate::instance::Instance;
 use crate::observer::Observer;
-use crate::postgres::{Database, Pool, Target};
+use crate::postgres::{Database, Pool, Source, Target};
 use crate::spares::{HandleOptions, STATELESS};
 use crate::{Config, Error, ErrorKind, Result, Store, driver};
 
@@ -23,7 +24,7 @@ use crate::{Config, Error, ErrorKind, Result, Store, driver};
 /// ```
 #[derive(Clone)]
 pub struct Builder {
-    database: Database,
+    source: Source,
     listen: Option<Target>,
     config: Config,
     bounds: Bounds,
@@ -40,21 +41,18 @@ impl Builder {
     /// Uses a database whose URL is already parsed.
     pub fn target(target: Target) -> Self {
         let config = Config { schema: target.schema().map(str::to_owned), ..Config::default() };
-        let pool = target.pool();
-        Self {
-            listen: Some(target),
-            config,
-            database: Database::dedicated(pool.clone()),
-            ..Self::pool(pool)
-        }
+        Self { listen: Some(target.clone()), config, ..Self::new(Source::Target(target)) }
     }
 
     /// Uses a pool that the caller owns, which should allow [`Config::connections`] connections. A
     /// pool cannot `LISTEN`, so without [`listen`](Self::listen) the node polls every second.
     pub fn pool(pool: Pool) -> Self {
-        let database = Database::borrowed(pool);
+        Self::new(Source::Pool(pool))
+    }
+
+    fn new(source: Source) -> Self {
         Self {
-            database,
+            source,
             listen: None,
             config: Config::default(),
             bounds: Bounds::default(),
@@ -116,7 +114,8 @@ impl Builder {
         self
     }
 
-    /// Caps one call into the component, by default 3 s. An instance that spins longer is replaced.
+    /// Caps the processor time of one call into the component, by default 3 s, and as much again for
+    /// each 128 MiB of memory that it has needed. An instance that spins longer is replaced.
     pub fn step_limit(mut self, limit: Duration) -> Self {
         self.bounds.step = limit;
         self
@@ -134,7 +133,7 @@ impl Builder {
             instance,
             bounds,
             self.config,
-            self.database,
+            Database::new(self.source),
             self.listen,
             self.observer,
         )?;

@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use wasmtime::component::{Component, HasSelf, Linker, ResourceTable};
-use wasmtime::{Cache, CacheConfig, Engine, StoreLimits, StoreLimitsBuilder};
+use wasmtime::{Cache, CacheConfig, Engine};
 use wasmtime_wasi::clocks::{WasiClocks, WasiClocksCtx, WasiClocksCtxView};
 use wasmtime_wasi::p2::bindings::{clocks, random};
 use wasmtime_wasi::random::{WasiRandom, WasiRandomCtx};
 
 use crate::Result;
 use crate::bindings::{Toolkit, ToolkitPre, postgres};
+use crate::bounds::{Bounds, Meter, fit_address_space};
 
 const COMPONENT: &[u8] = include_bytes!("../toolkit.wasm");
 
@@ -22,6 +23,7 @@ static COMPILED: LazyLock<Result<ToolkitPre<Imports>>> = LazyLock::new(|| Ok(com
 fn compile() -> wasmtime::Result<ToolkitPre<Imports>> {
     let mut config = wasmtime::Config::new();
     config.epoch_interruption(true);
+    fit_address_space(&mut config);
     // The cache only saves time, so a user with no cache folder goes without.
     config.cache(Cache::new(CacheConfig::new()).ok());
     let engine = Engine::new(&config)?;
@@ -64,7 +66,7 @@ pub(crate) struct Imports {
     clocks: WasiClocksCtx,
     random: WasiRandomCtx,
     table: ResourceTable,
-    limits: StoreLimits,
+    meter: Meter,
 }
 
 impl Imports {
@@ -73,24 +75,10 @@ impl Imports {
     }
 }
 
-/// Past these bounds an instance traps.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Bounds {
-    pub memory: usize,
-    pub step: Duration,
-}
-
-impl Default for Bounds {
-    fn default() -> Self {
-        Self { memory: usize::MAX, step: Duration::from_secs(3) }
-    }
-}
-
 /// One instance of the component. After a trap it is of no further use.
 pub(crate) struct Instance {
     store: wasmtime::Store<Imports>,
     toolkit: Toolkit,
-    epochs: u64,
 }
 
 impl Instance {
@@ -102,17 +90,16 @@ impl Instance {
             clocks: WasiClocksCtx::default(),
             random: WasiRandomCtx::default(),
             table: ResourceTable::new(),
-            limits: StoreLimitsBuilder::new().memory_size(bounds.memory).build(),
+            meter: Meter::new(bounds),
         };
         let mut store = wasmtime::Store::new(compiled.engine(), imports);
-        store.limiter(|imports| &mut imports.limits);
+        store.limiter(|imports| &mut imports.meter);
         // The component's own limits decide how large a value may be.
         store.set_hostcall_fuel(usize::MAX);
-        // The current epoch may be nearly over, so it does not count.
-        let epochs = 1 + bounds.step.div_duration_f64(EPOCH).ceil() as u32 as u64;
-        store.set_epoch_deadline(epochs);
+        store.epoch_deadline_callback(|mut store| store.data_mut().meter.check_step());
+        store.set_epoch_deadline(1);
         let toolkit = compiled.instantiate(&mut store)?;
-        Ok(Self { store, toolkit, epochs })
+        Ok(Self { store, toolkit })
     }
 
     /// Calls into the component, under the time limit.
@@ -120,7 +107,8 @@ impl Instance {
         &mut self,
         export: impl FnOnce(&Toolkit, &mut wasmtime::Store<Imports>) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        self.store.set_epoch_deadline(self.epochs);
+        self.store.data_mut().meter.begin_step();
+        self.store.set_epoch_deadline(1);
         Ok(export(&self.toolkit, &mut self.store)?)
     }
 

@@ -39,6 +39,7 @@
 #![warn(missing_docs)]
 
 mod bindings;
+mod bounds;
 mod builder;
 pub mod cache;
 mod driver;

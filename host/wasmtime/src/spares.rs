@@ -4,7 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::Result;
 use crate::bindings::Toolkit;
-use crate::instance::{Bounds, Imports, Instance};
+use crate::bounds::Bounds;
+use crate::instance::{Imports, Instance};
 
 /// For the functions that keep no state.
 pub(crate) static STATELESS: Spares = Spares::new(None);

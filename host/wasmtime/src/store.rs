@@ -129,7 +129,7 @@ impl Store {
         self.link.is_hearing()
     }
 
-    /// Checks that the database answers.
+    /// Checks that this node can write to the database, or for a passive node that it answers.
     pub async fn ready(&self) -> Result<()> {
         self.link.run(Operation::Ready).await
     }

@@ -1,52 +1,29 @@
-// Runs the component's statements on the caller's `pg` pool.
-import { createHash } from "node:crypto";
-import type { Client, CustomTypesConfig, Pool, PoolClient, PoolOptions } from "pg";
-import type { Row, Statement, Value } from "../bindings.js";
-import { callStateless } from "../instance.js";
+// Gives each of the component's statements a connection from the caller's `pg` pool, or one like it.
+import type { Client, Pool, PoolOptions } from "pg";
+import type { Statement } from "../bindings.js";
+import { Connections, isDirect } from "./connections.js";
 import type { Database, Listener, Rows } from "./database.js";
-import { failure, fillNulls, parameter, PARSERS, quoted } from "./wire.js";
+import { failure, quoted } from "./wire.js";
 
-const types = { getTypeParser: (type: number) => PARSERS[type] } as CustomTypesConfig;
+/** Two heartbeats, and the statement that ends lost ones. */
+const MAX_URGENT = 3;
 
 export class PoolDatabase implements Database {
-  readonly #pool: Pool;
+  readonly #ordinary: Connections;
+  readonly #urgent: Connections;
+  readonly #urgentPool: Pool;
   readonly #listenPool: Pool | false;
-  readonly #connections = new WeakMap<PoolClient, { direct: boolean; generation: number }>();
-  readonly #names = new Map<string, string>();
-  /** Rises when a connection goes silent or read-only, as its fellows then likely have. */
-  #generation = 0;
 
   constructor(pool: Pool, listenPool: Pool | false) {
-    // With no listener, an idle connection that dies would end the process.
-    this.#pool = pool.on("error", this.#ignore);
+    this.#ordinary = new Connections(pool);
+    this.#urgentPool = poolLike(pool);
+    this.#urgent = new Connections(this.#urgentPool);
     this.#listenPool = listenPool;
   }
 
   query(statement: Statement): Promise<Rows> {
-    return new Promise((resolve) => {
-      let client: PoolClient | undefined;
-      let over = false;
-      const finish = (rows: Rows) => {
-        if (over) return;
-        over = true;
-        clearTimeout(timer);
-        const broken =
-          rows.tag === "err" && callStateless(({ recovery }) => recovery.endsConnection(rows.val.sqlstate));
-        if (broken && client) this.#generation++;
-        client?.off("error", this.#ignore).release(broken);
-        resolve(rows);
-      };
-      // After a blocked event loop the reply may be waiting unread, so it gets one turn.
-      const giveUp = () => finish({ tag: "err", val: { message: `no answer in ${statement.timeoutMs} ms` } });
-      const timer = setTimeout(() => setImmediate(giveUp), Math.min(Number(statement.timeoutMs), 2 ** 31 - 1));
-      const attempt = async () => {
-        const connected = await this.#connect();
-        if (over) return connected.release();
-        client = connected.on("error", this.#ignore);
-        finish({ tag: "ok", val: await this.#run(client, statement) });
-      };
-      attempt().catch((error: unknown) => finish({ tag: "err", val: failure(error) }));
-    });
+    const { tag } = statement.usage;
+    return (tag === "heartbeat" || tag === "urgent" ? this.#urgent : this.#ordinary).query(statement);
   }
 
   listen(channel: string, listener: Listener): (() => void) | undefined {
@@ -68,54 +45,32 @@ export class PoolDatabase implements Database {
     client.on("error", lost).on("notification", ({ payload }) => open && listener.notification(payload ?? ""));
     client
       .connect()
-      .then(() => client.query(`LISTEN ${quoted(channel)}`))
+      .then(() => subscribe(client, channel))
       .then(() => open && listener.listening({ tag: "ok", val: undefined }), lost);
     return stop;
   }
 
   async close(): Promise<void> {
-    this.#pool.off("error", this.#ignore);
-  }
-
-  readonly #ignore = (): void => {};
-
-  async #connect(): Promise<PoolClient> {
-    for (;;) {
-      const client = await this.#pool.connect();
-      if ((this.#connections.get(client)?.generation ?? this.#generation) === this.#generation) return client;
-      client.release(true);
-    }
-  }
-
-  async #run(client: PoolClient, { sql: text, params }: Statement): Promise<Row[]> {
-    let connection = this.#connections.get(client);
-    if (!connection) {
-      connection = { generation: this.#generation, direct: await isDirect(client) };
-      this.#connections.set(client, connection);
-    }
-    // `sqlIfPrepared` needs settings that would change how the caller's own statements are planned.
-    const name = connection.direct ? this.#nameOf(text) : undefined;
-    const { rows } = await client.query<(Value | null)[]>({
-      name,
-      text,
-      values: params.map(parameter),
-      rowMode: "array",
-      types,
-    });
-    return fillNulls(rows);
-  }
-
-  /** Named by content, since stores with other tables may share the pool. */
-  #nameOf(sql: string): string {
-    let name = this.#names.get(sql);
-    if (!name)
-      this.#names.set(sql, (name = `mcp_durable_${createHash("sha256").update(sql).digest("hex").slice(0, 32)}`));
-    return name;
+    this.#ordinary.close();
+    // It is not awaited, since a connection that has gone silent would never end.
+    if (!this.#urgentPool.ending) void this.#urgentPool.end();
   }
 }
 
-/** A pooler makes up the process id that it reports at login, and cannot keep named statements. */
-async function isDirect(client: PoolClient): Promise<boolean> {
-  const { rows } = await client.query<{ pid: string }>("SELECT pg_backend_pid()::text AS pid");
-  return rows[0]?.pid === String((client as PoolClient & { processID: number }).processID);
+/** A small pool with another's settings, so that heartbeats go on when the caller has used that one up. */
+function poolLike(pool: Pool): Pool {
+  // `pg` hides the password from a spread.
+  const { options } = pool;
+  const changes = { password: options.password, max: MAX_URGENT, min: 0, allowExitOnIdle: true };
+  const like = new (pool.constructor as new (options: PoolOptions) => Pool)({ ...options, ...changes });
+  // The caller may set connections up in this event, as with `SET ROLE`.
+  return like.on("connect", (client) => pool.emit("connect", client));
+}
+
+async function subscribe(client: Client, channel: string): Promise<void> {
+  // A listener is always idle. Behind a pooler, the setting would stay for other clients.
+  if (await isDirect(client)) {
+    await client.query("SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'");
+  }
+  await client.query(`LISTEN ${quoted(channel)}`);
 }

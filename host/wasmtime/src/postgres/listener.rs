@@ -2,8 +2,9 @@
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
-use tokio_postgres::AsyncMessage;
+use tokio_postgres::{AsyncMessage, Client};
 
+use super::direct::is_direct;
 use super::{Target, describe};
 
 pub(crate) enum Heard {
@@ -30,8 +31,7 @@ pub(crate) fn listen(target: Target, channel: String) -> BoxStream<'static, Hear
             })
             .chain(stream::iter([Heard::Lost("the connection closed".into())]));
         let subscribed = async move {
-            let sql = format!("LISTEN \"{}\"", channel.replace('"', "\"\""));
-            let heard = match client.batch_execute(&sql).await {
+            let heard = match subscribe(&client, &channel).await {
                 Ok(()) => Heard::Listening,
                 Err(error) => Heard::Lost(describe(&error)),
             };
@@ -52,4 +52,13 @@ pub(crate) fn listen(target: Target, channel: String) -> BoxStream<'static, Hear
         Some((heard, rest))
     });
     until_lost.fuse().boxed()
+}
+
+async fn subscribe(client: &Client, channel: &str) -> Result<(), tokio_postgres::Error> {
+    // A listener is always idle. Behind a pooler, the setting would stay for other clients.
+    if is_direct(client).await? {
+        let sql = "SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'";
+        client.batch_execute(sql).await?;
+    }
+    client.batch_execute(&format!("LISTEN \"{}\"", channel.replace('"', "\"\""))).await
 }

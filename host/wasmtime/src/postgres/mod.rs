@@ -1,12 +1,15 @@
 //! Connections to Postgres.
 
+mod connections;
 mod database;
 mod direct;
+mod heartbeat;
 mod listener;
 mod target;
 mod value;
 
-pub(crate) use database::{Database, Rows};
+pub(crate) use connections::Rows;
+pub(crate) use database::{Database, Source};
 pub use deadpool_postgres::Pool;
 pub(crate) use listener::{Heard, listen};
 pub use target::Target;

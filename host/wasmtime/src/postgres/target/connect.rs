@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use deadpool_postgres::{Connect, Manager, ManagerConfig, Pool, QueueMode};
 use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{SslMode, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres::{Client, Config, Error, NoTls, Socket};
@@ -66,7 +66,7 @@ impl Servers {
         for index in order {
             let host = &self.hosts[index];
             // The driver's own timeout covers neither TLS nor login.
-            let cause = match tokio::time::timeout(self.timeout, self.try_host(host)).await {
+            let cause = match tokio::time::timeout(self.timeout, self.try_primary(host)).await {
                 Ok(Ok(connected)) => {
                     self.preferred.store(index, Ordering::Relaxed);
                     return Ok(connected);
@@ -78,6 +78,29 @@ impl Servers {
             causes.push(format!("{}: {cause}", hosts::label(host)));
         }
         Err(Failure::Unreachable(causes.join("; ")))
+    }
+
+    /// A primary that is set to read-only, as some providers do when its disk fills, still has every
+    /// acknowledged write, so it can serve reads. With several hosts, another may have replaced it.
+    async fn try_primary(&self, host: &Config) -> Result<Connected, Failure> {
+        let refusal = match self.try_host(host).await {
+            Err(Failure::Refused(error)) if is_read_only(&error) => {
+                Failure::Unreachable(describe(&error))
+            }
+            other => return other,
+        };
+        if self.hosts.len() > 1 {
+            return Err(refusal);
+        }
+        let mut found =
+            self.try_host(host.clone().target_session_attrs(TargetSessionAttrs::Any)).await?;
+        let is_primary = tokio::select! {
+            row = found.client.query_typed_one("SELECT NOT pg_is_in_recovery()", &[]) => {
+                row.and_then(|row| row.try_get(0)).unwrap_or(false)
+            }
+            _ = &mut found.connection => false,
+        };
+        if is_primary { Ok(found) } else { Err(refusal) }
     }
 
     async fn try_host(&self, host: &Config) -> Result<Connected, Failure> {
@@ -110,9 +133,18 @@ impl Servers {
         let error = errors.swap_remove(answered.unwrap_or(0));
         Err(match error.code().and_then(|code| code.code().get(..2)) {
             Some("28" | "3D" | "42") => Failure::Refused(error),
+            _ if is_read_only(&error) => Failure::Refused(error),
             _ => Failure::Unreachable(describe(&error)),
         })
     }
+}
+
+/// This is how the driver reports a server that does not meet `target_session_attrs`.
+fn is_read_only(error: &Error) -> bool {
+    let cause = std::error::Error::source(error).and_then(|it| it.downcast_ref::<io::Error>());
+    cause.is_some_and(|it| {
+        it.kind() == io::ErrorKind::PermissionDenied && it.raw_os_error().is_none()
+    })
 }
 
 /// The pool wants the driver's error, which has no constructor; a stream that fails makes one.

@@ -122,6 +122,7 @@ impl Node {
                 }))
             }
             ("stopAccepting", _) => ok(store.stop_accepting().await?),
+            ("ready", _) => ok(store.ready().await?),
             ("hearing", _) => ok(store.is_hearing()),
             ("close", _) => match store.close().await {
                 Err(error) if error.kind() != ErrorKind::Closed => Err(error.into()),
