@@ -9,7 +9,7 @@ use futures::future::{AbortHandle, Abortable, LocalBoxFuture};
 use crate::bindings::calls::{self, Operation, Output, Reply};
 use crate::bindings::types::{Claim, Question};
 use crate::database::statements::{FromRow, Statement};
-use crate::database::{Entry, Retry, Served};
+use crate::database::{Entry, Retry, SMALL, Served};
 use crate::error::{Error, ErrorKind, Result};
 use crate::id::TaskId;
 use crate::node::Node;
@@ -68,6 +68,9 @@ impl Call {
         if let Some(bytes) = self.queued.take() {
             let (calls, total) = self.node.queued.get();
             self.node.queued.set((calls - 1, total - bytes));
+            if is_small(bytes) {
+                self.node.small_queued_bytes.update(|small| small - bytes);
+            }
         }
     }
 
@@ -85,11 +88,16 @@ impl Call {
             if calls >= settings.max_queued_calls {
                 return full("max-queued-calls", settings.max_queued_calls.into());
             }
-            if calls > 0 && total + bytes > settings.max_queued_bytes && bytes > 0 {
+            // One owner's large payloads must not shut out everyone's small calls.
+            let used = if is_small(bytes) { self.node.small_queued_bytes.get() } else { total };
+            if calls > 0 && used + bytes > settings.max_queued_bytes && bytes > 0 {
                 return full("max-queued-bytes", settings.max_queued_bytes);
             }
         }
         self.node.queued.set((calls + 1, total + bytes));
+        if is_small(bytes) {
+            self.node.small_queued_bytes.update(|small| small + bytes);
+        }
         self.queued.set(Some(bytes));
         Ok(())
     }
@@ -236,6 +244,10 @@ fn stored_for(node: &Node, operation: &Operation) -> Option<Rc<str>> {
         Operation::Answer((task, _)) => task.id().ok().map(|_| task.owner.as_str().into()),
         _ => node.held_owner(TaskId::parse(&claim(operation)?.task).ok()?),
     }
+}
+
+fn is_small(bytes: u64) -> bool {
+    bytes <= SMALL as u64
 }
 
 fn size(operation: &Operation) -> usize {

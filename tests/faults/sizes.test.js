@@ -38,6 +38,18 @@ describe("sizes", () => {
     },
   );
 
+  fault("large results that fill the queue do not shut out small calls", {}, async (world) => {
+    const node = await world.node({ ...patient, maxQueuedBytes: MIB });
+    const job = await node.create();
+    const held = await holdWrites(world);
+    const stored = node.complete(job, jsonOfSize(2 * MIB));
+    await held.blocks(1);
+    await refused(node.create({ call: jsonOfSize(100 * 1024) }), "overloaded");
+    await node.complete(await node.create({ owner: "grace" }));
+    await held.release();
+    await stored;
+  });
+
   fault("while the database is stuck, queued requests stop at 256 MiB", { wrapper }, async (world, t) => {
     const node = await world.node(patient);
     const job = await node.create({ detached: true });

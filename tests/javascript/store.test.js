@@ -27,6 +27,18 @@ async function open(t, { url, schema } = testSchema(t), options = {}) {
 }
 
 describe("the JavaScript store", { concurrency: 3 }, () => {
+  test("heartbeats go on while the program has used up its pool", async (t) => {
+    const where = testSchema(t);
+    const database = pool(t, where.url, { max: 1 });
+    await open(t, where, { database, leaseMs: 1000 });
+    const client = await database.connect();
+    defer(t, () => client.release());
+    const seen = async () =>
+      (await client.query(`select seen_at from ${where.schema}.mcp_durable_tasks_nodes`)).rows[0];
+    const before = await seen();
+    await until("a lease of heartbeats", async () => (await seen()).seen_at - before.seen_at > 1000);
+  });
+
   test("a value of the wrong type is refused by name, and its batch goes on", async (t) => {
     const store = await open(t);
     const { task, worker } = await store.create("ada", echo);

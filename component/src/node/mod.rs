@@ -38,6 +38,8 @@ pub struct Node {
     pub signals: RefCell<Vec<Signal>>,
     /// The calls that wait for the database, and their bytes.
     pub queued: Cell<(u32, u64)>,
+    /// How many of those bytes are in small calls.
+    pub small_queued_bytes: Cell<u64>,
     /// The calls that wait for a task to change.
     pub waiting_calls: RefCell<FxHashMap<u64, AbortHandle>>,
 
@@ -70,6 +72,7 @@ impl Node {
             replies: RefCell::default(),
             signals: RefCell::default(),
             queued: Cell::default(),
+            small_queued_bytes: Cell::default(),
             waiting_calls: RefCell::default(),
             keys: StoredKeys::default(),
             listener: Default::default(),

@@ -27,7 +27,7 @@ impl Health {
         } else if !self.upstream.is_up() {
             Some("the upstream is down")
         } else {
-            self.store.ready().await.err().map(|_| "the database is not answering")
+            self.store.ready().await.err().map(|_| "the database is not taking writes")
         }
     }
 
