@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { jsonOfSize, LEASE_MS, refused } from "../contract/suite/contract.js";
 import { Driver } from "../contract/suite/driver.js";
+import { connect } from "../harness/database.js";
 import { sleep, until, within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault, holdWrites, logged } from "./fault.js";
 
@@ -141,4 +142,39 @@ fault("on a tenth of a core a large result is only slow, and the lease holds", {
   assert.equal(logged(node, /starting a new instance/), 0);
   await node.complete(bystander);
   assert.ok((await rival.get(large)).outcome === result);
+});
+
+fault("under a held snapshot, few takes visit the tasks that have left the queue", { server: {} }, async (world) => {
+  const [PAST, ROUNDS] = [100_000, 60];
+  const { server, table } = world;
+  const node = await world.node();
+  const dump = await connect(world.t, world.url);
+  await dump.query("begin isolation level repeatable read; select 1");
+  await server.sql(`
+    insert into ${table} (id, owner, service, tool, call, repeatable, poll_interval_ms, discard_after, expires_at, ready_at)
+    select md5(n::text) || '00000', 'ada', 'default', 'echo', '{}', false, 1, 'infinity', 'infinity', now() - interval '1 hour'
+    from generate_series(1, ${PAST}) n`);
+  await server.sql(`delete from ${table}`);
+
+  const unwanted = await node.create({ tool: "other", start: "elsewhere" });
+  await node.accept(["echo"]);
+  for (let round = 0; round < ROUNDS; round++) {
+    const job = await node.create({ start: "elsewhere" });
+    const run = await within("a task", node.nextRun());
+    assert.equal(run.id, job.id);
+    await node.complete(run);
+  }
+  // This is how a task looks whose write took long to commit.
+  await server.sql(`update ${table} set tool = 'echo', ready_at = now() - interval '1 day' where id = $1`, [
+    unwanted.id,
+  ]);
+  await node.accept(["echo"]);
+  assert.equal((await within("the late task", node.nextRun())).id, unwanted.id);
+  await node.close();
+
+  // A backend reports its counts when it ends.
+  const nodes = "select from pg_stat_activity where query like '/* mcp-durable%'";
+  await until("the node's connections to end", async () => (await server.sql(nodes)).length === 0);
+  const [{ visits }] = await server.sql("select sum(idx_tup_read)::float8 as visits from pg_stat_user_indexes");
+  assert.ok(visits < PAST * ROUNDS, `${visits} index entries were read`);
 });

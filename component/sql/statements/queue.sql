@@ -28,6 +28,8 @@ DECLARE
     wrapped boolean;
     owners bigint[];
     candidates text[] := ARRAY[]::text[];
+    recent text[];
+    has_all boolean := false;
     chosen text[];
     any_wanted boolean := false;
 BEGIN
@@ -55,9 +57,29 @@ BEGIN
         ORDER BY ready_at LIMIT 1000 FOR UPDATE SKIP LOCKED
     ));
 
+    -- The queue's index cannot be entered by time, so the loops below would pass every task that has
+    -- left it. When all recent tasks fit, they are not needed.
+    IF @ready_since IS NOT NULL AND cardinality(@limited_tools) = 0 AND room > 0 THEN
+        recent := ARRAY(
+            SELECT id FROM {tasks} WHERE service = @node.service AND ready_at BETWEEN since AND now()
+            ORDER BY ready_at LIMIT room + 1
+        );
+        has_all := cardinality(recent) <= room;
+    END IF;
+    IF has_all THEN
+        candidates := ARRAY(
+            SELECT id FROM {tasks}
+            WHERE id = ANY (recent) AND (
+                ready_at <= now() AND asleep IS NULL AND expires_at > now() AND (@tools IS NULL OR tool = ANY (@tools))
+                AND coalesce(@busy_rooms[array_position(@busy_owners, owner)], 1) > 0
+            ) IS TRUE
+            FOR UPDATE SKIP LOCKED
+        );
+    END IF;
+
     -- Both loops skip through the queue's index from one value to the next, so their cost does not
     -- grow with the number of waiting tasks.
-    WHILE room > 0 LOOP
+    WHILE room > 0 AND NOT has_all LOOP
         SELECT hashtextextended(tool, 0), tool INTO tool_key, tool_name FROM {tasks}
         WHERE hashtextextended(service, 0) = service_key AND hashtextextended(tool, 0) > tool_key
             AND ready_at >= since AND asleep IS NULL

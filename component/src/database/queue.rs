@@ -128,7 +128,7 @@ mod tests {
     fn a_batch_is_the_oldest_wanted_entries_in_the_order_of_their_ids() {
         let mut queue = Queue::default();
         let mut callers = Vec::from([9, 4, 7, 2, 1].map(|number| queue.push(entry(number, 0))));
-        callers.remove(1);
+        drop(callers.remove(1));
         let batch = queue.take(3);
         assert_eq!(numbers(&batch), [2, 7, 9]);
         queue.put_back(batch);
