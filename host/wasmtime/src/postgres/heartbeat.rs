@@ -43,11 +43,15 @@ impl Heartbeats {
         RUNTIME.spawn(async move {
             let _ = reply.send(connections.run(statement.clone()).await);
             let Some((interval, number)) = beat else { return };
+            // A node that has closed must not keep its connection while this sleeps.
+            let pool = Arc::downgrade(&connections);
+            drop(connections);
             for _ in 0..MAX_REPEATS {
                 tokio::time::sleep(interval * 3 / 2).await;
                 if sent.upgrade().is_none_or(|sent| sent.load(Relaxed) != number) {
                     return;
                 }
+                let Some(connections) = pool.upgrade() else { return };
                 let _ = connections.run(statement.clone()).await;
             }
         });
