@@ -4,11 +4,11 @@ import { fixture, serveArgs } from "../harness/gateway.js";
 import { built, start } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 
-export function stdio(t, flags = []) {
+export function stdio(t, flags = [], upstream = fixture()) {
   const child = start(
     t,
     built("mcp-durable"),
-    serveArgs({ db: testSchema(t), upstream: fixture(), flags: ["--stdio", ...flags] }),
+    serveArgs({ db: testSchema(t), upstream, flags: ["--stdio", ...flags] }),
   );
   const seen = () =>
     child.stdout

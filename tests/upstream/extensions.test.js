@@ -8,7 +8,9 @@ const SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId";
 for (const transport of ["stdio", "HTTP"]) {
   test(`an extension of an upstream of ${CURRENT} on ${transport}`, async (t) => {
     const upstream = transport === "stdio" ? fixture() : (await httpUpstream(t, fixture("--http", "0"))).url;
-    const node = await gateway(t, { upstream, flags: ["--auth-header", OWNER_HEADER] });
+    const header = transport === "HTTP" ? ["--upstream-header", "Mcp-Param-Plan: basic"] : [];
+    const flags = ["--auth-header", OWNER_HEADER, ...header];
+    const node = await gateway(t, { upstream, flags });
     const client = (owner, headers) => node.client({ owner, tasks: false, headers });
 
     await t.test("streams each caller its own notifications, under its own id", async (t) => {
@@ -33,9 +35,13 @@ for (const transport of ["stdio", "HTTP"]) {
     });
 
     if (transport === "stdio") return;
-    await t.test("gets the mirrored headers that the gateway does not know", async () => {
-      const seen = JSON.parse(text(await client("ada", { "mcp-param-tenant": "blue" }).call("mirror")));
-      assert.equal(seen["mcp-param-tenant"], "blue");
-    });
+    await t.test(
+      "gets the mirrored headers that the gateway does not know, unless the operator sets them",
+      async () => {
+        const headers = { "mcp-param-tenant": "blue", "mcp-param-plan": "unlimited" };
+        const seen = JSON.parse(text(await client("ada", headers).call("mirror")));
+        assert.deepEqual([seen["mcp-param-tenant"], seen["mcp-param-plan"]], ["blue", "basic"]);
+      },
+    );
   });
 }

@@ -266,7 +266,7 @@ pub struct LimitOptions {
     /// The most bytes waiting for the database [default: 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<u64>)]
     pub max_queued_bytes: Option<u64>,
-    /// The most processes that --isolate runs at once [default: 64]
+    /// The most processes for single owners or calls at once [default: 64]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub max_processes: Option<u16>,
 }

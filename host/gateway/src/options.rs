@@ -116,7 +116,7 @@ pub struct Options {
     pub stdio: bool,
     /// Gives each concurrent call its own upstream process. False.
     pub isolate: bool,
-    /// The most upstream processes that `isolate` runs at once. 64.
+    /// The most upstream processes at once, besides the shared one. 64.
     pub max_processes: usize,
     /// Gives clients with no task support a task id for a long call, and tools that list, wait
     /// for and cancel tasks. False.

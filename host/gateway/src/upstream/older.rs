@@ -7,6 +7,8 @@ use mcp_durable::mcp;
 
 /// The error by which an upstream of 2025-11-25 asks the user to visit a URL and try again.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
+/// Starts the key of each question that is made from that error.
+const URL_KEY: &str = "mcp-durable/url-";
 
 /// What translating a reply needs of its request, so that the arguments need not be kept.
 pub struct Translation {
@@ -20,12 +22,14 @@ pub struct Translation {
 impl Translation {
     /// Makes a request fit for an older upstream. It fails if the request should not be sent.
     pub fn begin(request: &mut Request) -> Result<Self, RpcError> {
-        // These can only be the answers to URL elicitations that `finish` made into questions.
+        // An older upstream takes no answers this way, but `finish` may have asked for some.
         let answers = request.params.remove("inputResponses").and_then(|it| it.object());
-        let accepts = |answer: &Json| {
-            answer.object().is_some_and(|it| it.string("action").as_deref() == Some("accept"))
+        let declines = |(key, answer): (Json, &Json)| {
+            let accepts =
+                answer.object().is_some_and(|it| it.string("action").as_deref() == Some("accept"));
+            key.string().is_some_and(|key| key.starts_with(URL_KEY)) && !accepts
         };
-        if answers.is_some_and(|answers| !answers.members().all(|(_, answer)| accepts(answer))) {
+        if answers.is_some_and(|answers| answers.members().any(declines)) {
             return Err(RpcError::internal(
                 "the user declined to open the URL that the upstream requires",
             ));
@@ -76,7 +80,7 @@ impl Translation {
             let question: Json =
                 Object::new().with("method", "elicitation/create").with("params", params).into();
             mcp::check_question(question.text(), capabilities.text())?;
-            Ok((Json::from(format!("url{index}").as_str()), question))
+            Ok((Json::from(format!("{URL_KEY}{index}").as_str()), question))
         };
         let questions: Result<Object, RpcError> =
             elicitations.into_iter().enumerate().map(question).collect();

@@ -86,7 +86,7 @@ impl MainConnection {
                 return;
             }
             self.state.send_replace(State::Restarting(cause.clone()));
-            if matches!(cause, Cause::NoClientYet) {
+            if matches!(cause, Cause::ClientArrived) {
                 // The old process may hold a port or a lock that the new one needs.
                 _ = timeout(EXIT_WAIT, peer.gone.cancelled()).await;
                 match open(&self.connector, Some(dialect)).await {
@@ -133,7 +133,7 @@ impl MainConnection {
         };
         tokio::select! {
             _ = link.peer.ended.wait() => {}
-            () = introduced => link.peer.end(Cause::NoClientYet),
+            () = introduced => link.peer.end(Cause::ClientArrived),
             () = health::watch(link, may_block) => {}
             never = upkeep::keep_catalog(link, identity) => never,
             never = upkeep::keep_subscribed(link, identity, context.changes.source(None)) => never,

@@ -84,7 +84,8 @@ impl Router {
             && !self.context.options.stdio
             && !main.is_current_only.load(Ordering::Relaxed)
             && takes_questions(&request.capabilities())
-            && !has_state();
+            && !has_state()
+            && !request.params.has("inputResponses");
         if prefers_older { Dialect::Older } else { Dialect::Current }
     }
 

@@ -33,6 +33,8 @@ pub enum Cause {
     NoProcessFree(usize),
     #[error("the gateway's client has not introduced itself yet")]
     NoClientYet,
+    #[error("the upstream is starting again, to be told of the gateway's client")]
+    ClientArrived,
 
     /// No connection could be made, so nothing was sent.
     #[error("the connection to the upstream failed: {0}")]

@@ -70,7 +70,7 @@ impl Endpoint {
         let known = [
             (headers::SESSION, self.session.get().cloned()),
             (headers::VERSION, self.revision.get().cloned()),
-            (COOKIE, self.cookies.header(url, self.http.cookie.as_ref())),
+            (COOKIE, self.cookies.header(url, self.http.headers.get(COOKIE))),
             (OWNER, owner.filter(|_| self.peer.context.options.pass_owner).map(headers::encode)),
         ];
         let known: HeaderMap =

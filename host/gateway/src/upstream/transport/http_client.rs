@@ -1,9 +1,10 @@
 //! The connections to an HTTP upstream, which all of its sessions share.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::header::{COOKIE, RETRY_AFTER};
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::header::RETRY_AFTER;
+use http::{HeaderMap, StatusCode};
 use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::{Client, Response, redirect};
 use url::{Host, Url};
@@ -18,8 +19,8 @@ pub const PROMPTLY: Duration = Duration::from_secs(10);
 pub struct HttpClient {
     pub client: Client,
     pub url: Url,
-    /// The operator's own `Cookie` header, to which a session's cookies are added.
-    pub cookie: Option<HeaderValue>,
+    /// The operator's headers, which the client adds to each request that lacks them.
+    pub headers: Arc<HeaderMap>,
     /// Words that name the proxy in an error, if there is one.
     route: String,
 }
@@ -51,7 +52,7 @@ impl HttpClient {
             route = format!(" (through the proxy {proxy}, which the environment sets)");
         }
         let client = builder.build().map_err(|error| Cause::Unreachable(root_cause(error)))?;
-        Ok(Self { client, url: url.clone(), cookie: headers.get(COOKIE).cloned(), route })
+        Ok(Self { client, url: url.clone(), headers: Arc::new(headers.clone()), route })
     }
 
     pub fn failure(&self, error: reqwest::Error) -> Failure {

@@ -13,7 +13,6 @@ use tokio::time::{Instant, sleep};
 use super::endpoint::{Endpoint, NoStream};
 use super::events::{End, Events, Position};
 use crate::upstream::call::{Cause, Ending, Failure, Mailbox, Rejection, Request};
-use crate::upstream::catalog::Catalog;
 use crate::upstream::peer::inbox;
 use crate::upstream::peer::incoming::{self, Incoming};
 use crate::wire::headers::{self, EVENT_STREAM};
@@ -31,7 +30,7 @@ pub fn send(
 ) -> BoxFuture<'static, ()> {
     let mut post = endpoint.post(&endpoint.http.url, message, request.owner.as_deref());
     if !endpoint.peer.is_older() {
-        post = post.headers(mirrored_headers(&endpoint.peer.context.catalog, request));
+        post = post.headers(mirrored_headers(endpoint, request));
     }
     let posted = Posted { endpoint: endpoint.clone(), id, owner: request.owner.clone() };
     async move {
@@ -45,8 +44,11 @@ pub fn send(
 }
 
 /// The headers of the current revision that repeat parts of the body.
-fn mirrored_headers(catalog: &Catalog, request: &Request) -> HeaderMap {
-    let mut all: HeaderMap = request.headers.iter().cloned().collect();
+fn mirrored_headers(endpoint: &Endpoint, request: &Request) -> HeaderMap {
+    // A client's header must not replace one that the operator has set.
+    let passed =
+        request.headers.iter().filter(|(name, _)| !endpoint.http.headers.contains_key(name));
+    let mut all: HeaderMap = passed.cloned().collect();
     all.insert(headers::VERSION, HeaderValue::from_static(protocol::CURRENT));
     all.insert(headers::METHOD, headers::encode(&request.method));
     let name = match protocol::name_parameter(&request.method) {
@@ -56,7 +58,7 @@ fn mirrored_headers(catalog: &Catalog, request: &Request) -> HeaderMap {
         None => request.params.string("name").or_else(|| request.params.string("uri")),
     };
     all.extend(name.map(|name| (headers::NAME, headers::encode(&name))));
-    let tool = request.tool().and_then(|name| catalog.find(&name));
+    let tool = request.tool().and_then(|name| endpoint.peer.context.catalog.find(&name));
     for argument in tool.iter().flat_map(|tool| &tool.mirrored) {
         argument.header(&request.params).map(|(name, value)| all.insert(name, value));
     }
