@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Client as SdkClient } from "@modelcontextprotocol/sdk/client/index.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { OWNER_HEADER, OlderClient, accept, fixture, gateway, text } from "../harness/gateway.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { OWNER_HEADER, OlderClient, accept, fixture, gateway, serveArgs, text } from "../harness/gateway.js";
+import { built } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
@@ -36,12 +37,12 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.equal(text(await formless.call("task_wait", { taskId })), "waited");
     });
 
-    await t.test("shows a late question to the user of the official SDK, during task_wait", async (t) => {
+    await t.test("shows a late question to the user of a desktop client, during task_wait", async (t) => {
       const client = new SdkClient({ name: "desktop", version: "1" }, { capabilities: { elicitation: {} } });
       client.setRequestHandler(ElicitRequestSchema, ({ params }) => accept({ name: params.message }));
-      await client.connect(
-        new StreamableHTTPClientTransport(new URL(node.url), { requestInit: { headers: { [OWNER_HEADER]: "ada" } } }),
-      );
+      const flags = ["--stdio", "--no-detach", "--task-tools", "--task-after", "100ms"];
+      const args = serveArgs({ db: node.db, upstream: fixture("--revision", revision), flags });
+      await client.connect(new StdioClientTransport({ command: built("mcp-durable"), args, stderr: "ignore" }));
       t.after(() => client.close());
       const call = (name, args) => client.callTool({ name, arguments: args });
       const taskId = await askLater(t, call, { questions: ["One?", "Two?"] });

@@ -81,3 +81,15 @@ test("a task of 2025-11-25 in the reference server is followed by another node a
   await first.child.stop("SIGKILL");
   assert.match(text(await (await node()).client().result(id)), /tides/);
 });
+
+test("a node that is leaving stays for the answer to a question of such a task", async (t) => {
+  const { url } = await httpUpstream(t, [process.execPath, join(import.meta.dirname, "reference-upstream.js")]);
+  const { node } = fleet(t, url);
+  const [leaving, staying] = [await node(), (await node()).client()];
+  const id = await leaving.client().start("simulate-research-query", { topic: "python", ambiguous: true });
+  await staying.reach(id, "input_required");
+  leaving.child.signal("SIGTERM");
+  await leaving.child.waitFor(/waiting for calls that cannot be repeated/);
+  await staying.answer(id, accept({ interpretation: "snake" }));
+  assert.match(text(await staying.result(id)), /snake/);
+});

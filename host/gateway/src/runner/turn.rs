@@ -128,7 +128,11 @@ async fn ask(
     };
     let (store, worker) = (task.surroundings.store.clone(), task.worker.clone());
     let (owner, limit) = (task.call.owner.clone()?, task.answer_timeout.unwrap_or(Duration::MAX));
+    // A question with no key came on this node's own stream, so no other node could answer it.
+    let is_ours_alone = task.following.is_some() && question.key.is_none();
+    let unmovable = is_ours_alone.then(|| task.surroundings.shutdown.unmovable.token());
     let asking = async move {
+        let _unmovable = unmovable;
         let answering = await_answer(&store, &worker, &owner, &stored, question.closed());
         match timeout(limit, answering).await {
             Ok(Ok(answer)) => Done::Answer(answer.inspect(|answer| {
