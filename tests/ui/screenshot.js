@@ -56,7 +56,7 @@ test("screenshots", async (t) => {
     await page.locator("h1").waitFor();
     await page.screenshot({ path, fullPage });
   };
-  await shoot("/", join(root, "docs/ui.png"), { viewport: { width: 1280, height: 1030 } });
+  await shoot("/", join(root, "docs/ui.png"), { viewport: { width: 1280, height: 968 } });
   const [folder] = process.argv.slice(2);
   const views = folder
     ? { overview: "/", list: "/tasks?limit=12", failed: `/tasks/${failed}`, asking: `/tasks/${asking}` }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use clap::Parser;
 use http::{Method, StatusCode};
-use mcp_durable::{Backlog, Builder, Cause, Detail, Filter, Status, Store};
+use mcp_durable::{Backlog, Builder, Cause, Detail, Filter, Page, Status, Store, Summary};
 use mcp_durable_gateway::telemetry::{AUDIT_TARGET, stranded_tasks};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -127,8 +127,13 @@ impl Api {
             newest(Filter { status: Some(Status::Failed), ..Filter::default() }),
             newest(Filter { cause: Some(Cause::ToolError), ..Filter::default() }),
         )?;
+        let is_recent =
+            |task: &Summary| now().saturating_sub(task.updated_at) < RECENT.as_millis() as u64;
+        let has_more =
+            |page: &Page| page.next.is_some() && page.tasks.last().is_some_and(is_recent);
+        let more_failures = has_more(&failed) || has_more(&tool_errors);
         let mut failures = [failed.tasks, tool_errors.tasks].concat();
-        failures.retain(|task| now().saturating_sub(task.updated_at) < RECENT.as_millis() as u64);
+        failures.retain(is_recent);
         failures.sort_by_key(|task| std::cmp::Reverse(task.updated_at));
 
         // A waiting task's message says why it waits. The newest task of a tool is last in its queue.
@@ -149,6 +154,7 @@ impl Api {
             "nodes": Vec::from_iter(nodes.iter().map(node_json)),
             "backlog": rows,
             "failures": Vec::from_iter(failures.iter().map(list::summary_json)),
+            "moreFailures": more_failures,
             "samples": self.history().samples,
         }))
     }

@@ -13,7 +13,7 @@ const sum = (rows, name) => rows.reduce((total, row) => total + row[name], 0);
 
 /** @type {(signal: AbortSignal) => Promise<import("./main.js").View>} */
 export async function overview(signal) {
-  const { database, nodes, backlog, failures, samples } = await json("/overview", { signal });
+  const { database, nodes, backlog, failures, moreFailures, samples } = await json("/overview", { signal });
   const heading = element(
     "div.heading",
     {},
@@ -24,7 +24,7 @@ export async function overview(signal) {
     heading,
     figures(nodes, backlog),
     charts(samples),
-    attention(backlog, failures),
+    attention(backlog, failures, moreFailures),
     fleet(nodes),
     queues(backlog),
   ];
@@ -75,8 +75,8 @@ function charts(samples) {
   );
 }
 
-/** @type {(backlog: any[], failures: any[]) => Element} */
-function attention(backlog, failures) {
+/** @type {(backlog: any[], failures: any[], moreFailures: boolean) => Element} */
+function attention(backlog, failures, moreFailures) {
   const item = (label, tone, href, title, cause, aside) =>
     element(
       "li",
@@ -108,7 +108,7 @@ function attention(backlog, failures) {
   const waiting = backlog
     .filter((row) => row.longWait)
     .map((row) => {
-      const cause = row.longWait.reason ?? `${counted(row.running, "task")} of this tool running.`;
+      const cause = `${row.longWait.reason ?? ""} Running now: ${number(row.running)}.`;
       const title = `${counted(row.waiting, "task")} of ${row.tool} in ${row.service}`;
       return item(
         "Long wait",
@@ -132,7 +132,7 @@ function attention(backlog, failures) {
       "Failing",
       "bad",
       href,
-      `${counted(tasks.length, "recent task")} of ${latest.tool} in ${latest.service}`,
+      `${moreFailures ? "At least " : ""}${counted(tasks.length, "recent task")} of ${latest.tool} in ${latest.service}`,
       cause,
       since(latest.updatedAt),
     );
