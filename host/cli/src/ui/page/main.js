@@ -42,6 +42,7 @@ async function show({ keep = false } = {}) {
     link.ariaCurrent = link.pathname.split("/")[1] === location.pathname.split("/")[1] ? "page" : null;
   }
   while (!signal.aborted) {
+    const began = performance.now();
     const view = await load(signal).catch((error) => error);
     if (signal.aborted) return;
     const failed = view instanceof Error;
@@ -56,7 +57,9 @@ async function show({ keep = false } = {}) {
     }
     const isPaused = () =>
       document.hidden || (view.holdsStill && main.querySelector("tbody:hover, tbody:focus-within"));
-    do await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    // A view that is slow to read is refreshed less often, so that an open tab never loads the database.
+    const pause = Math.max(REFRESH_MS, failed ? 0 : 10 * (performance.now() - began));
+    do await new Promise((resolve) => setTimeout(resolve, pause));
     while (isPaused() && !signal.aborted);
   }
 }
