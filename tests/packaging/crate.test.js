@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { globSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { root, succeed } from "../harness/process.js";
 
