@@ -91,6 +91,10 @@ rolling: build
 kill-steps kills="1000": build
     KILLS="$1" scripts/with-postgres node --test --test-reporter=spec tests/adapters/kills.test.js
 
+# Flood a node at full size, or at a multiple of it, and check its memory
+pressure *options:
+    scripts/with-postgres tests/pressure/run "$@"
+
 # Check many seeded histories against the promises
 simulate *options:
     scripts/with-postgres tests/simulation/run "$@"

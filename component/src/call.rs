@@ -124,7 +124,12 @@ pub fn start(node: &Rc<Node>, calls::Call { id, operation, replay }: calls::Call
     }
 
     let charge = stored_for(node, &operation).map(|owner| node.charge(&owner, size(&operation)));
-    let waits = matches!(operation, Operation::Watch(_) | Operation::Ask(_));
+    let waits = matches!(
+        operation,
+        Operation::Watch(_)
+            | Operation::Ask(_)
+            | Operation::Fetch(calls::FetchArgs { after: Some(_), .. })
+    );
     let mut work = dispatch(call, operation);
     if waits {
         let (handle, registration) = AbortHandle::new_pair();
@@ -157,12 +162,17 @@ fn dispatch(call: Call, operation: Operation) -> LocalBoxFuture<'static, Result<
         };
     }
     let done = |()| Output::Done;
+    let read = |output: Output| output;
     let at_once = |outcome: Result<()>| std::future::ready(outcome.map(done)).boxed_local();
     match operation {
         Operation::Ready => run!(done, ready()),
         Operation::Create(new) => run!(Output::Created, create(new)),
-        Operation::Get(task) => run!(Output::Task, get(&task)),
-        Operation::Watch((task, seen)) => run!(Output::Task, watch(&task, seen)),
+        Operation::Get(task) => run!(read, get(&task, u64::MAX)),
+        Operation::Watch((task, seen)) => run!(read, watch(&task, seen, u64::MAX)),
+        Operation::Fetch(calls::FetchArgs { task, after, max_bytes }) => match after {
+            None => run!(read, get(&task, max_bytes)),
+            Some(seen) => run!(read, watch(&task, seen, max_bytes)),
+        },
         Operation::Answer((task, answers)) => run!(done, answer(task, answers)),
         Operation::Cancel(task) => run!(done, cancel(task.id()?, Some(task.owner))),
         Operation::Delete(task) => run!(done, delete(task.id()?, Some(task.owner))),

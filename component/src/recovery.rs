@@ -13,7 +13,8 @@ pub type Suspect<'a> = (&'a str, u64, u32);
 /// memory, so the call that needs the most is the likeliest cause.
 pub fn blame<'a>(calls: impl IntoIterator<Item = Suspect<'a>>) -> Option<(usize, bool)> {
     let weight = |(operation, bytes, _): &Suspect| {
-        let is_read = ["get", "show"].iter().any(|read| operation.eq_ignore_ascii_case(read));
+        let is_read =
+            ["get", "fetch", "show"].iter().any(|read| operation.eq_ignore_ascii_case(read));
         if is_read { READ_WEIGHT } else { *bytes }
     };
     let (place, (_, _, traps)) = calls.into_iter().enumerate().max_by_key(|(_, it)| weight(it))?;

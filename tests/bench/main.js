@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { cluster } from "../harness/cluster.js";
 import { publish, row } from "./report.js";
 import * as library from "./sections/library.js";
+import { pressure } from "./sections/pressure.js";
 import { queue } from "./sections/queue.js";
 import * as server from "./sections/server.js";
 
@@ -10,7 +11,7 @@ const { plain, question, pooled, wake, growth, soak, fleet, sizes, features, han
 const { http, relay, payloads, stdio, footprint, recovery } = server;
 const SECTIONS = {
   ...{ plain, question, pooled, http, wake, relay, javascript, handles, queue, listing },
-  ...{ growth, soak, fleet, sizes, payloads, footprint, recovery, stdio, features },
+  ...{ growth, soak, fleet, sizes, payloads, footprint, recovery, stdio, features, pressure },
 };
 
 const { values, positionals } = parseArgs({ options: { publish: { type: "boolean" } }, allowPositionals: true });

@@ -45,6 +45,7 @@ const LAYERS = [
   ["request", "tools", "handles"],
   ["probe"],
   ["upstream", "demo", "setup"],
+  ["budget"],
   ["options", "telemetry", "shutdown", "store_errors", "tls"],
   ["wire"],
 ];

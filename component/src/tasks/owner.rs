@@ -2,8 +2,8 @@
 
 use super::change::Write;
 use super::read::State;
-use crate::bindings::calls::Owned;
-use crate::bindings::types::{Cause, Status, Task};
+use crate::bindings::calls::{Output, Owned};
+use crate::bindings::types::{Cause, Status};
 use crate::call::Call;
 use crate::database::Sending;
 use crate::database::statements::{Cancel, Delete, IsServed, Watch};
@@ -19,10 +19,13 @@ impl Owned {
 }
 
 impl Call {
-    pub async fn get(&self, owned: &Owned) -> Result<Task> {
+    pub async fn get(&self, owned: &Owned, max_bytes: u64) -> Result<Output> {
         let id = owned.id()?;
         self.after_writes(id).await;
-        let mut state = self.read(id, Some(&owned.owner)).await?;
+        let mut state = self.read_within(id, Some(&owned.owner), max_bytes).await?;
+        if state.bytes > max_bytes {
+            return Ok(Output::TooLarge(state.bytes));
+        }
         if state.waiting_for.is_some() {
             Box::pin(self.explain_wait(&mut state)).await?;
         }
@@ -30,13 +33,13 @@ impl Call {
             // The result is in hand, so a failure to delete must not lose it.
             let _ = Box::pin(self.delete(id, Some(owned.owner.clone()))).await;
         }
-        Ok(state.into_task())
+        Ok(Output::Task(state.into_task()))
     }
 
-    pub async fn watch(&self, owned: &Owned, seen: u64) -> Result<Task> {
+    pub async fn watch(&self, owned: &Owned, seen: u64, max_bytes: u64) -> Result<Output> {
         let (id, owner) = (owned.id()?, Some(owned.owner.as_str()));
         let waiter = self.node.waiter(id, false);
-        let mut state = self.read(id, owner).await?;
+        let mut state = self.read_within(id, owner, max_bytes).await?;
         self.leave_queue();
         let call = self.outlasting_outages();
         while state.task.version <= seen && !state.is_finished() {
@@ -46,13 +49,16 @@ impl Call {
             } else {
                 call.mark_watched(id).await?;
             }
-            state = call.read(id, owner).await?;
+            state = call.read_within(id, owner, max_bytes).await?;
             if state.task.version > seen {
                 self.node.woke(state.task.updated_at);
             }
         }
+        if state.bytes > max_bytes {
+            return Ok(Output::TooLarge(state.bytes));
+        }
         self.explain_wait(&mut state).await?;
-        Ok(state.into_task())
+        Ok(Output::Task(state.into_task()))
     }
 
     /// With no owner, it is an operator who cancels.
@@ -63,7 +69,7 @@ impl Call {
         let statement = Cancel { id, owner: owner.clone() };
         match self.write_ending(id, 0, statement, (Status::Cancelled, Some(cause))).await? {
             Write::Applied(_) => self.node.wake(id),
-            Write::Refused { .. } => drop(self.read(id, owner.as_deref()).await?),
+            Write::Refused { .. } => drop(self.read_within(id, owner.as_deref(), 0).await?),
         }
         Ok(())
     }

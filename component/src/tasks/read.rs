@@ -29,6 +29,8 @@ pub struct State {
     /// The service and the tool, while it waits for a node.
     pub waiting_for: Option<[String; 2]>,
     pub exchanges: Vec<Exchange>,
+    /// The size of its message, outcome and exchanges in the table.
+    pub bytes: u64,
 }
 
 impl State {
@@ -61,6 +63,7 @@ impl State {
             watched_here: row.watched_here,
             waiting_for: row.waiting_for.try_into().ok(),
             exchanges: exchanges.collect(),
+            bytes: row.bytes,
         }
     }
 
@@ -85,7 +88,21 @@ impl State {
 
 impl Call {
     /// With an owner, a task of a stranger or of another realm is not found, and nothing is done to it.
-    pub async fn read(&self, id: TaskId, owner: Option<&str>) -> Result<State> {
+    pub fn read<'a>(
+        &'a self,
+        id: TaskId,
+        owner: Option<&'a str>,
+    ) -> impl Future<Output = Result<State>> + 'a {
+        self.read_within(id, owner, u64::MAX)
+    }
+
+    /// If `State::bytes` is over `max_bytes`, the message, outcome and exchanges may be left out.
+    pub async fn read_within(
+        &self,
+        id: TaskId,
+        owner: Option<&str>,
+        max_bytes: u64,
+    ) -> Result<State> {
         let mut large = None;
         loop {
             let row = self.fetch(id, large, |room| Read { room, id }).await?;
@@ -94,7 +111,7 @@ impl Call {
             }
             if row.remaining_ms.is_some_and(|remaining| remaining <= 0) {
                 Box::pin(self.expire(id)).await?;
-            } else if row.bytes > room_for(large) {
+            } else if row.bytes > room_for(large) && row.bytes <= max_bytes {
                 large = Some(row.bytes);
             } else {
                 return Ok(State::new(id, row));

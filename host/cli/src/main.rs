@@ -9,6 +9,7 @@ mod layers;
 mod nodes;
 mod options;
 mod private;
+mod process_limits;
 mod serve;
 mod signals;
 mod stderr;
@@ -94,9 +95,8 @@ enum Command {
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // By default freed memory is kept so long that each copy of a large result adds to the peak.
     // SAFETY: no other thread is running yet.
-    unsafe { libmimalloc_sys::mi_option_set_default(libmimalloc_sys::mi_option_purge_delay, 2) };
+    unsafe { process_limits::tune_allocator() };
     let mut launcher = None;
     let outcome = stderr::start().map_err(Into::into).and_then(|()| {
         launcher = Launcher::of_this_process()?;

@@ -257,15 +257,27 @@ pub struct LimitOptions {
     /// The most questions in the life of a task [default: 256]
     #[arg(long, value_name = "N")]
     pub max_questions: Option<u32>,
-    /// The most tasks that one owner may have running on this node [default: 1000]
+    /// The most tool calls of one owner that run at once on this node [default: 1000]
     #[arg(long, value_name = "N")]
     pub max_running_per_owner: Option<u32>,
+    /// The most unfinished tasks of one owner, over all nodes [default: 1000000]
+    #[arg(long, value_name = "N")]
+    pub max_unfinished_per_owner: Option<u32>,
+    /// The most that one owner's stored tasks add up to, over all nodes [default: 16GiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<u64>)]
+    pub max_stored_bytes_per_owner: Option<u64>,
+    /// The most tasks and resources that one owner is subscribed to on this node [default: 20000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_subscriptions_per_owner: Option<u32>,
     /// The most calls waiting for the database [default: 65536]
     #[arg(long, value_name = "N")]
     pub max_queued_calls: Option<u32>,
-    /// The most bytes waiting for the database [default: 256MiB]
-    #[arg(long, value_name = "SIZE", value_parser = values::size::<u64>)]
-    pub max_queued_bytes: Option<u64>,
+    /// The memory for large requests, results and replies [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>)]
+    pub max_queued_bytes: Option<usize>,
+    /// How long an HTTP client may pause while it sends or reads [default: 60s]
+    #[arg(long, value_name = "DURATION", value_parser = values::positive_duration)]
+    pub client_timeout: Option<Duration>,
     /// The most processes for single owners or calls at once [default: 64]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub max_processes: Option<u16>,

@@ -45,6 +45,10 @@ pub fn duration(text: &str) -> Parsed<Duration> {
     }
 }
 
+pub fn positive_duration(text: &str) -> Parsed<Duration> {
+    Some(duration(text)?).filter(|it| !it.is_zero()).ok_or_else(|| "it cannot be zero".into())
+}
+
 pub fn milliseconds(text: &str) -> Parsed<u64> {
     Ok(duration(text)?.as_millis() as u64)
 }

@@ -20,6 +20,7 @@
 #![warn(missing_docs)]
 
 pub mod auth;
+mod budget;
 mod client;
 pub mod demo;
 mod dispatch;

@@ -145,6 +145,16 @@ pub struct Options {
     pub max_result_bytes: usize,
     /// The deepest nesting in a client's message. It is also given to the store. 100.
     pub max_json_depth: u32,
+    /// The memory for large requests, results and replies, which owners share fairly. It is also
+    /// given to the store. 256 MiB.
+    pub max_queued_bytes: usize,
+    /// The most tool calls of one owner that run at once on this node. 1,000.
+    pub max_running_per_owner: u32,
+    /// The most tasks and resources that one owner is subscribed to on this node. 20,000.
+    pub max_subscriptions_per_owner: u32,
+    /// How long an HTTP client may pause while it sends or reads, and how long its large request
+    /// waits for memory. 60 seconds.
+    pub client_timeout: Duration,
 }
 
 impl Options {
@@ -194,6 +204,10 @@ impl Options {
             max_request_bytes: 16 << 20,
             max_result_bytes: 64 << 20,
             max_json_depth: 100,
+            max_queued_bytes: 256 << 20,
+            max_running_per_owner: 1000,
+            max_subscriptions_per_owner: 20_000,
+            client_timeout: Duration::from_secs(60),
         }
     }
 }

@@ -8,6 +8,7 @@ use tokio::net::TcpListener;
 use tokio::time::timeout;
 
 use crate::auth::Guard;
+use crate::budget::Budget;
 use crate::client::{Edge, Limits};
 use crate::dispatch::Dispatcher;
 use crate::handles::Handles;
@@ -44,7 +45,8 @@ pub enum Error {
 
 /// Starts the upstream, asks what it is and stops it again.
 pub async fn probe(options: &Options) -> Result<Probe, Error> {
-    let upstream = Supervisor::start(options.clone())
+    let budget = Arc::new(Budget::new(&mut options.clone()));
+    let upstream = Supervisor::start(options.clone(), budget)
         .await
         .map_err(|cause| Error::Upstream(cause.to_string()))?;
     let probe = Probe::new(&upstream, options);
@@ -66,8 +68,9 @@ pub struct Server {
 
 impl Server {
     /// Starts the upstream, opens the store and begins to take the service's waiting tasks.
-    pub async fn start(options: Options, store: Builder) -> Result<Self, Error> {
-        let upstream = Supervisor::start(options.clone())
+    pub async fn start(mut options: Options, store: Builder) -> Result<Self, Error> {
+        let budget = Arc::new(Budget::new(&mut options));
+        let upstream = Supervisor::start(options.clone(), budget.clone())
             .await
             .map_err(|cause| Error::Upstream(cause.to_string()))?;
         let probe = Probe::new(&upstream, &options);
@@ -93,10 +96,12 @@ impl Server {
             config.tool_concurrency = Some(limits.collect());
             config.max_request_bytes = Some(options.max_request_bytes as u64);
             config.max_result_bytes = Some(options.max_result_bytes as u64);
+            config.max_queued_bytes = Some(options.max_queued_bytes as u64);
+            config.max_running_per_owner = Some(options.max_running_per_owner);
             config.max_json_depth = Some(options.max_json_depth);
         });
         match store.open().await {
-            Ok(store) => Ok(Self::assemble(&options, store, upstream, probe)),
+            Ok(store) => Ok(Self::assemble(&options, store, upstream, probe, budget)),
             Err(error) => {
                 upstream.stop().await;
                 Err(error.into())
@@ -105,7 +110,13 @@ impl Server {
     }
 
     /// Builds the parts from the upstream's end to the client's, each over those before it.
-    fn assemble(options: &Options, store: Store, upstream: Arc<Supervisor>, probe: Probe) -> Self {
+    fn assemble(
+        options: &Options,
+        store: Store,
+        upstream: Arc<Supervisor>,
+        probe: Probe,
+        budget: Arc<Budget>,
+    ) -> Self {
         let shutdown = Shutdown::default();
         let handles = Handles::new(&store, &probe);
         let tools = Arc::new(Tools::new(options, upstream.clone()));
@@ -115,6 +126,7 @@ impl Server {
             store.clone(),
             upstream.clone(),
             tools.clone(),
+            budget.clone(),
             &shutdown,
         );
         let relay = Relay::new(upstream.clone(), handles.clone(), options.cache.clone());
@@ -122,7 +134,8 @@ impl Server {
             Dispatcher::new(&store, &upstream, &handles, tools, relay, runner.clone(), &shutdown);
         let limits =
             Limits { request_bytes: options.max_request_bytes, json_depth: options.max_json_depth };
-        let edge = Arc::new(Edge::new(dispatcher, &store, &upstream, handles, limits, &shutdown));
+        let edge =
+            Arc::new(Edge::new(dispatcher, &store, &upstream, handles, limits, budget, &shutdown));
         Self {
             edge,
             runner,

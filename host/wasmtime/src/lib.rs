@@ -67,7 +67,7 @@ pub use bindings::types::{
 pub use builder::Builder;
 pub use error::{Error, Result};
 pub use operator::Operator;
-pub use store::{Changes, Created, Store};
+pub use store::{Changes, Created, Fetched, Store};
 pub use worker::{Run, Runs, Worker};
 
 /// Runs the manual's examples as tests.

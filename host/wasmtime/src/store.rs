@@ -1,6 +1,6 @@
 //! A node, and the operations of a task's owner.
 
-use crate::bindings::calls::{CreateArgs, ListOwnArgs, Operation, Output, Owned};
+use crate::bindings::calls::{CreateArgs, FetchArgs, ListOwnArgs, Operation, Output, Owned};
 use crate::driver::{Link, output};
 use crate::handles::Handles;
 use crate::{Answer, Builder, Claim, NewTask, Operator, Page, Result, Runs, Task, Worker};
@@ -26,6 +26,26 @@ pub struct Created {
     /// Whether this create put it in the queue, from where it reaches an accepting node as a
     /// [`Run`](crate::Run).
     pub queued: bool,
+}
+
+/// What a read gives when it has a limit on size.
+pub enum Fetched {
+    /// The task.
+    Task(Task),
+    /// The task is over the limit, and was left in the database.
+    TooLarge {
+        /// The limit that it needs.
+        bytes: u64,
+    },
+}
+
+impl Fetched {
+    fn from_output(output: Output) -> Result<Self> {
+        match output {
+            Output::TooLarge(bytes) => Ok(Self::TooLarge { bytes }),
+            output => output!(output, Task).map(Self::Task),
+        }
+    }
 }
 
 impl Store {
@@ -55,6 +75,13 @@ impl Store {
     /// Reads a task. It is never older than a write that any node has acknowledged.
     pub async fn get(&self, owner: &str, id: &str) -> Result<Task> {
         output!(self.link.call(Operation::Get(owned(owner, id))).await?, Task)
+    }
+
+    /// Like [`get`](Self::get), for a caller that must make room before it reads a large task. The
+    /// limit is on the task's message, outcome, questions and answers together.
+    pub async fn get_within(&self, owner: &str, id: &str, max_bytes: u64) -> Result<Fetched> {
+        let arguments = FetchArgs { task: owned(owner, id), after: None, max_bytes };
+        Fetched::from_output(self.link.call(Operation::Fetch(arguments)).await?)
     }
 
     /// Follows a task from its current state to its end.
@@ -162,5 +189,17 @@ impl Changes {
             output!(self.link.wait(Operation::Watch((self.task.clone(), seen))).await?, Task)?;
         self.seen = (!task.status.is_terminal()).then_some(task.version);
         Ok(Some(task))
+    }
+
+    /// Like [`next`](Self::next), with the limit of [`Store::get_within`]. A state that is too large
+    /// stays the next one.
+    pub async fn next_within(&mut self, max_bytes: u64) -> Result<Option<Fetched>> {
+        let after @ Some(_) = self.seen else { return Ok(None) };
+        let arguments = FetchArgs { task: self.task.clone(), after, max_bytes };
+        let fetched = Fetched::from_output(self.link.wait(Operation::Fetch(arguments)).await?)?;
+        if let Fetched::Task(task) = &fetched {
+            self.seen = (!task.status.is_terminal()).then_some(task.version);
+        }
+        Ok(Some(fetched))
     }
 }

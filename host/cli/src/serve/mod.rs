@@ -118,6 +118,7 @@ async fn start(
     let database = Database::open(given, layers).await?;
     gateway.hidden_env = options.secret_variables(&database, layers)?;
     gateway.upstream_stderr = Some(Arc::new(crate::stderr::pipe()?));
+    crate::process_limits::raise_open_files();
     let about = nodes::about(address, launcher.map(|launcher| launcher.log.path()));
     let store = options.store(database.builder(), layers)?.configure(|it| it.about = Some(about));
     let server = Server::start(gateway, store).await?;

@@ -67,6 +67,10 @@ impl ServeOptions {
         set(&mut options.max_processes, limits.max_processes.map(usize::from));
         set(&mut options.max_request_bytes, limits.max_request_bytes);
         set(&mut options.max_result_bytes, limits.max_result_bytes);
+        set(&mut options.max_queued_bytes, limits.max_queued_bytes);
+        set(&mut options.max_running_per_owner, limits.max_running_per_owner);
+        set(&mut options.max_subscriptions_per_owner, limits.max_subscriptions_per_owner);
+        set(&mut options.client_timeout, limits.client_timeout);
         set(&mut options.max_json_depth, limits.max_json_depth);
         Ok(Some(options))
     }
@@ -128,9 +132,9 @@ impl ServeOptions {
                 connections: limits.connections,
                 max_attempts: limits.max_attempts,
                 max_questions: limits.max_questions,
-                max_running_per_owner: limits.max_running_per_owner,
+                max_unfinished_per_owner: limits.max_unfinished_per_owner,
+                max_stored_bytes_per_owner: limits.max_stored_bytes_per_owner,
                 max_queued_calls: limits.max_queued_calls,
-                max_queued_bytes: limits.max_queued_bytes,
                 ..config.clone()
             }
         }))

@@ -11,6 +11,7 @@ use super::cancel::Cancellations;
 use super::older::{OlderClients, ResultKind};
 use super::reading::{Limits, Received};
 use super::sole::Sole;
+use crate::budget::{Budget, Charge, Charged};
 use crate::dispatch::Dispatcher;
 use crate::handles::Handles;
 use crate::request::Outlet;
@@ -25,9 +26,32 @@ use mcp_durable::Store;
 pub struct Response {
     pub id: Json,
     pub outcome: Outcome,
+    /// A large response's part of the memory budget.
+    pub charge: Option<Charge>,
 }
 
 impl Response {
+    pub fn error(id: Json, error: RpcError) -> Self {
+        Self { id, outcome: Err(error), charge: None }
+    }
+
+    /// Counts a large response in its owner's share of memory. One that is still in the database
+    /// waits for room, and a call's result goes there to wait. Any other is dropped if it has none.
+    fn charged(id: Json, outcome: Outcome, outlet: &Outlet) -> Self {
+        let bytes = outcome.as_ref().unwrap_or_else(|error| error.object()).size();
+        match outlet.try_reserve(bytes) {
+            Ok(()) => Self { id, outcome, charge: outlet.release() },
+            Err(no_room) => {
+                Self::error(id, RpcError::internal(format!("the reply was dropped: {no_room}")))
+            }
+        }
+    }
+
+    pub fn charged_message(mut self) -> Charged<String> {
+        let charge = self.charge.take();
+        Charged::new(self.message(), charge)
+    }
+
     pub fn message(self) -> String {
         message::response(Some(&self.id), self.outcome.as_ref())
     }
@@ -35,6 +59,7 @@ impl Response {
 
 pub struct Edge {
     pub limits: Limits,
+    pub budget: Arc<Budget>,
     pub older: OlderClients,
     /// Used only on standard input and output.
     pub sole: Sole,
@@ -52,6 +77,7 @@ impl Edge {
         upstream: &Arc<Supervisor>,
         handles: Handles,
         limits: Limits,
+        budget: Arc<Budget>,
         shutdown: &Shutdown,
     ) -> Self {
         let older =
@@ -60,6 +86,7 @@ impl Edge {
         let tracker = shutdown.tracker.clone();
         Self {
             limits,
+            budget,
             older,
             sole: Sole::new(upstream.clone()),
             cancellations,
@@ -94,7 +121,7 @@ impl Edge {
         let id = request.id.clone();
         let kind = session.is_some().then(|| ResultKind::of(&request));
         let own = match &session {
-            Some(session) => Box::pin(self.older.serve(session, &request)).await,
+            Some(session) => Box::pin(self.older.serve(session, &request, outlet)).await,
             None => None,
         };
         let mut outcome = match own {
@@ -113,6 +140,6 @@ impl Edge {
         if let Some(questions) = questions.filter(|_| outcome.is_ok()) {
             Box::pin(questions.complete(outlet)).await;
         }
-        Response { id, outcome }
+        Response::charged(id, outcome, outlet)
     }
 }

@@ -95,11 +95,16 @@ impl OlderClients {
     }
 
     /// Answers a method that only one side of 2026-07-28 has. `None` means that both have it.
-    pub(super) async fn serve(&self, session: &Session, request: &Request) -> Option<Outcome> {
+    pub(super) async fn serve(
+        &self,
+        session: &Session,
+        request: &Request,
+        outlet: &Outlet,
+    ) -> Option<Outcome> {
         Some(match request.call.method.as_str() {
             "ping" => Ok(protocol::complete()),
             "logging/setLevel" => self.set_level(session, request),
-            "resources/subscribe" => self.subscribe(session, request).await,
+            "resources/subscribe" => self.subscribe(session, request, outlet).await,
             "resources/unsubscribe" => self.unsubscribe(session, request),
             method @ ("server/discover"
             | "subscriptions/listen"
@@ -156,7 +161,7 @@ impl OlderClients {
         Ok(protocol::complete())
     }
 
-    async fn subscribe(&self, session: &Session, request: &Request) -> Outcome {
+    async fn subscribe(&self, session: &Session, request: &Request, outlet: &Outlet) -> Outcome {
         if !self.upstream.identity().offers("resources", "subscribe") {
             return Err(RpcError::method_not_found(&request.call.method));
         }
@@ -167,7 +172,11 @@ impl OlderClients {
                 "a session subscribes to at most {MAX_SUBJECTS} resources"
             )));
         }
-        presence.0.resources().insert(uri.to_string(), changes.subscribe(&request.caller(), &uri));
+        if !presence.0.resources().contains_key(&*uri) {
+            let usage = outlet.subscribe(0, [&*uri])?;
+            let subscription = changes.subscribe(&request.caller(), &uri);
+            presence.0.resources().insert(uri.to_string(), (subscription, usage));
+        }
         changes.settle(&request.caller()).await;
         Ok(protocol::complete())
     }
@@ -193,7 +202,7 @@ impl OlderClients {
                             outlet.notify(&method, &params).await;
                         }
                     }
-                    change => send(notices(change, &lists, &HashMap::new()), outlet).await,
+                    change => send(notices(change, &lists, &HashMap::<_, ()>::new()), outlet).await,
                 }
             }
         };

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use super::session::Session;
+use crate::budget::Usage;
 use crate::upstream::changes::Subscription;
 
 /// How long a presence outlasts a stream or a request, so that a client can reconnect.
@@ -13,15 +14,18 @@ const LINGER: Duration = Duration::from_secs(60);
 /// `debug`: until a client sets a level, the official SDKs send it every line.
 const DEFAULT_LEVEL: usize = 0;
 
+/// By URI, each with its part of the owner's quota.
+type Resources = HashMap<String, (Subscription, Option<Usage>)>;
+
 pub struct Presence {
     pub log_level: AtomicUsize,
-    resources: Mutex<HashMap<String, Subscription>>,
+    resources: Mutex<Resources>,
     /// Held by the one stream that carries the resource updates.
     pub carrier: tokio::sync::Mutex<()>,
 }
 
 impl Presence {
-    pub fn resources(&self) -> MutexGuard<'_, HashMap<String, Subscription>> {
+    pub fn resources(&self) -> MutexGuard<'_, Resources> {
         self.resources.lock().expect("nothing panics while it holds the resources")
     }
 }

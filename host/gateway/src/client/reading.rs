@@ -120,7 +120,7 @@ impl Received {
         for name in ["traceparent", "tracestate", "baggage"] {
             meta.remove(name);
         }
-        let progress_token = meta.remove("progressToken");
+        let progress_token = meta.remove("progressToken").as_ref().map(Json::detached);
         let call = upstream::Request {
             owner: Some(owner.clone()),
             method,
@@ -139,6 +139,7 @@ impl Received {
             progress_token,
             log_level: None,
             asker: None,
+            state_kind: None,
         })
     }
 

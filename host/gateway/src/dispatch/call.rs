@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::follow::{self, Follower};
-use super::state::State;
+use super::state::{self, State};
 use super::unannounced::Unannounced;
-use super::{task_tools, tasks};
+use super::{fetch, task_tools, tasks};
 use crate::handles::Handles;
 use crate::options::TaskMode;
 use crate::relay;
@@ -175,6 +175,14 @@ impl Calling<'_> {
                     head.event = Some(Event::Reply(Ok(result)));
                     break;
                 }
+                // Too much of this owner's is unread, so the result waits in the database.
+                Event::Reply(Ok(result)) if self.outlet.try_reserve(result.size()).is_err() => {
+                    head.event = Some(Event::Reply(Ok(result.clone())));
+                    // The tool has run, so the store's refusal must not invite a retry.
+                    let Ok(task) = self.store(Some(&mut running)).await else { return Ok(result) };
+                    drop(result);
+                    return Box::pin(self.follow(task.id.clone(), Some(task))).await;
+                }
                 Event::Reply(outcome) => outcome,
                 Event::Task(theirs) => {
                     head.upstream_task = Some(theirs);
@@ -233,6 +241,7 @@ impl Calling<'_> {
     /// Replies with the task's end or its questions, or with the task itself if it takes long.
     /// `created` is the task as this request stored it, unless an earlier request did.
     async fn follow(&mut self, id: String, created: Option<Task>) -> Outcome {
+        state::drop_large_arguments(self.request);
         let (Calls { store, handles, tools, shutdown, .. }, request) = (self.calls, &*self.request);
         let _unmovable = shutdown.hold();
         // A client with a key can find the task again, so its request does not take the task along.
@@ -248,7 +257,7 @@ impl Calling<'_> {
         let wait = (self.offer != Offer::None).then_some(tools.task_after);
         let task = tokio::select! {
             task = follower.follow(wait) => task,
-            () = shutdown.leaving.cancelled(), if wait.is_some() => store.get(&request.owner, &id).await.map_err(Into::into),
+            () = shutdown.leaving.cancelled(), if wait.is_some() => fetch::get(store, &request.owner, &id, self.outlet).await,
             error = self.unattended(&id), if wait.is_none() => Err(error),
         };
         let task = match (task, created) {

@@ -67,7 +67,7 @@ impl Dispatcher {
             request.call.meta.remove(name);
         }
         match request.call.method.as_str() {
-            "tasks/get" => tasks::get(&self.store, &request).await,
+            "tasks/get" => tasks::get(&self.store, &request, outlet).await,
             method if protocol::is_call(method) => self.call(request, outlet).await,
             "tasks/update" => Box::pin(tasks::update(&self.store, &request)).await,
             "tasks/cancel" => Box::pin(tasks::cancel(&self.calls.runner, &request)).await,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use super::fetch;
 use crate::request::{Outlet, Request};
 use crate::store_errors::RETRY;
 use crate::wire::{Json, Object, Outcome, RpcError};
@@ -49,11 +50,14 @@ impl<'a> Follower<'a> {
         loop {
             let next = match deadline.filter(|_| latest.is_some() && self.shown.is_empty()) {
                 Some(deadline) => {
-                    let next = tokio::time::timeout_at(deadline.into(), self.changes.next());
+                    let next = tokio::time::timeout_at(
+                        deadline.into(),
+                        fetch::next(&mut self.changes, self.outlet),
+                    );
                     let Ok(next) = next.await else { break };
                     next
                 }
-                None => self.changes.next().await,
+                None => fetch::next(&mut self.changes, self.outlet).await,
             };
             let overdue = deadline.is_some_and(|deadline| deadline < Instant::now());
             let task = match next {

@@ -7,21 +7,19 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{OptionFuture, join_all};
-use futures_util::stream::{self, SelectAll};
-use futures_util::{Stream, StreamExt};
+use futures_util::future::OptionFuture;
 use serde::Deserialize;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::tasks;
+use super::watched::Watched;
 use crate::relay;
 use crate::request::{Outlet, Request};
-use crate::store_errors::RETRY;
-use crate::upstream::changes::{Change, LISTS, RESOURCE_UPDATED, Subscription};
+use crate::upstream::changes::{Change, LISTS, RESOURCE_UPDATED};
 use crate::upstream::{self, Call, Event, Identity, Supervisor};
-use crate::wire::{Json, Object, Outcome, RpcError, protocol};
-use mcp_durable::{Changes, ErrorKind, Store, Task};
+use crate::wire::{Json, Object, Outcome, RpcError, message, protocol};
+use mcp_durable::Store;
 
 /// The most tasks, and the most resources, for one subscriber.
 pub const MAX_SUBJECTS: usize = 10_000;
@@ -59,6 +57,8 @@ impl Subscriptions {
                 "a subscription names at most {MAX_SUBJECTS} tasks or resources"
             )));
         }
+        let named = uris.iter().flatten().map(String::as_str);
+        let _usage = outlet.subscribe(task_ids.as_ref().map_or(0, BTreeSet::len), named)?;
 
         let (identity, changes) = (self.upstream.identity(), self.upstream.changes());
         let caller = request.caller();
@@ -81,15 +81,9 @@ impl Subscriptions {
             changes.settle(&caller).await;
         }
         let mut extensions = self.listen_for_extensions(request, filter, &mut granted).await;
-        let mut states = SelectAll::new();
+        let mut watched = Watched::default();
         if let Some(ids) = task_ids {
-            let mut owned = Vec::new();
-            for found in join_all(ids.iter().map(|id| watch(&self.store, &request.owner, id))).await
-            {
-                let Some((task, changes)) = found? else { continue };
-                owned.push(task.id.clone());
-                states.push(Box::pin(stream::iter([task]).chain(later(changes))));
-            }
+            let owned = watched.add(&self.store, &request.owner, ids).await?;
             granted.set("taskIds", Json::encode(&owned));
         }
 
@@ -102,8 +96,15 @@ impl Subscriptions {
         outlet.notify("notifications/subscriptions/acknowledged", &acknowledged).await;
         loop {
             tokio::select! {
-                Some(task) = states.next() => {
-                    outlet.notify("notifications/tasks", &tagged(tasks::detailed(Object::new(), task))).await;
+                Some(changed) = watched.changed() => {
+                    if let Some(task) = watched.read(changed, outlet).await {
+                        let params = tagged(tasks::detailed(Object::new(), task));
+                        // Only the message, and not its source too, waits for the client.
+                        let message = message::notification("notifications/tasks", &params);
+                        drop(params);
+                        outlet.send(message).await;
+                    }
+                    outlet.release();
                 }
                 change = feed.next() => for (method, params) in notices(change, &lists, &resources) {
                     outlet.notify(method, &tagged(params)).await;
@@ -142,36 +143,11 @@ impl Subscriptions {
     }
 }
 
-/// A task's current state. Another owner's is left out, like one that does not exist.
-async fn watch(
-    store: &Store,
-    owner: &str,
-    id: &str,
-) -> mcp_durable::Result<Option<(Task, Changes)>> {
-    let mut changes = store.watch(owner, id);
-    match changes.next().await {
-        Ok(task) => Ok(task.map(|task| (task, changes))),
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => Ok(None),
-        Err(error) => Err(error),
-    }
-}
-
-fn later(changes: Changes) -> impl Stream<Item = Task> {
-    stream::unfold(changes, |mut changes| async move {
-        loop {
-            match changes.next().await {
-                Err(error) if error.is_retryable() => tokio::time::sleep(RETRY).await,
-                next => return Some((next.ok()??, changes)),
-            }
-        }
-    })
-}
-
 /// The notifications that a change means for a subscriber to these lists and resources.
-pub fn notices(
+pub fn notices<T>(
     change: Change,
     lists: &[&'static str],
-    resources: &HashMap<String, Subscription>,
+    resources: &HashMap<String, T>,
 ) -> Vec<(&'static str, Object)> {
     match change {
         Change::Notice(method, params) => {

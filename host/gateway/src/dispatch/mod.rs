@@ -3,6 +3,7 @@
 mod call;
 mod discover;
 mod dispatcher;
+mod fetch;
 mod follow;
 mod listen;
 mod state;
@@ -10,6 +11,7 @@ mod task_list;
 mod task_tools;
 mod tasks;
 mod unannounced;
+mod watched;
 
 pub use self::dispatcher::Dispatcher;
 pub use self::listen::{MAX_SUBJECTS, may_change, notices};

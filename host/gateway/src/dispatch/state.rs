@@ -34,8 +34,19 @@ impl State {
     }
 }
 
+/// Lets a request that only waits for its task give up large arguments, which the task has stored.
+pub fn drop_large_arguments(request: &mut Request) {
+    if request.call.has_large_arguments() {
+        request.state_kind = Some(kind(request));
+        request.call.drop_large_arguments();
+    }
+}
+
 /// Names the request. A retry may order and space its arguments differently.
 fn kind(request: &Request) -> String {
+    if let Some(kind) = &request.state_kind {
+        return kind.clone();
+    }
     let call = &request.call;
     let name = protocol::name_parameter(&call.method).and_then(|name| call.params.string(name));
     let mut digest = Sha256::new_with_prefix(Json::encode(&(&call.method, name)).text());

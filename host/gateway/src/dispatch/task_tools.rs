@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::fetch;
 use super::follow::{self, Follower};
 use super::{task_list, tasks};
 use crate::options::TaskMode;
@@ -172,7 +173,7 @@ impl TaskTools {
         // A node that is shutting down tells how the task stands, and the next wait goes elsewhere.
         let task = match self.draining.run_until_cancelled(follower.follow(Some(wait))).await {
             Some(task) => task?,
-            None => self.store.get(&request.owner, &id).await?,
+            None => fetch::get(&self.store, &request.owner, &id, outlet).await?,
         };
         match task.status {
             Status::Working | Status::InputRequired => Ok(follower

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::request::Request;
+use super::fetch;
+use crate::request::{Outlet, Request};
 use crate::runner::Runner;
 use crate::wire::{Json, Object, Outcome, RpcError, protocol};
 use mcp_durable::{Answer, Status, Store, Task, mcp};
@@ -11,8 +12,8 @@ fn task_id(request: &Request) -> Result<Cow<'_, str>, RpcError> {
     if request.has_tasks { request.required("taskId") } else { Err(mcp::tasks_required().into()) }
 }
 
-pub async fn get(store: &Store, request: &Request) -> Outcome {
-    let task = store.get(&request.owner, &task_id(request)?).await?;
+pub async fn get(store: &Store, request: &Request, outlet: &Outlet) -> Outcome {
+    let task = fetch::get(store, &request.owner, &task_id(request)?, outlet).await?;
     Ok(detailed(protocol::complete(), task))
 }
 

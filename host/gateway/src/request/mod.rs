@@ -26,6 +26,8 @@ pub struct Request {
     /// Set for a client that cannot take questions in an `input_required` result. It is asked
     /// while its request stays open.
     pub asker: Option<Arc<dyn Asker>>,
+    /// What names the request in its `requestState`, once its arguments have been dropped.
+    pub state_kind: Option<String>,
 }
 
 /// Puts a task's question to a client in a message of its own. The answer may reach any node, whose

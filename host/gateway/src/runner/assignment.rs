@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
+use super::places::Places;
+use crate::budget::{Account, Budget};
 use crate::shutdown::Shutdown;
 use crate::tools::Tools;
-use crate::upstream::{self, Supervisor, UpstreamTask};
+use crate::upstream::{self, StoredArguments, Supervisor, UpstreamTask};
 use crate::wire::protocol;
 use mcp_durable::mcp::{Rounds, Safety};
 use mcp_durable::{Store, Worker};
@@ -21,8 +23,8 @@ pub struct Surroundings {
     pub store: Store,
     pub upstream: Arc<Supervisor>,
     pub tools: Arc<Tools>,
-    /// One for each tool call that the node may run at once, in a task or not.
-    pub places: Arc<Semaphore>,
+    pub places: Places,
+    pub budget: Arc<Budget>,
     /// By when every task that this node parked with no question will have been taken up again.
     pub next_round: watch::Sender<Instant>,
     pub shutdown: Shutdown,
@@ -32,6 +34,8 @@ pub struct Assignment {
     pub surroundings: Arc<Surroundings>,
     pub worker: Worker,
     pub call: upstream::Request,
+    /// Set while the call's large arguments are only in the store.
+    pub stored_arguments: Option<StoredArguments>,
     pub rounds: Rounds,
     pub answer_timeout: Option<Duration>,
     /// The upstream's own task, while it runs and once its id is stored.
@@ -61,9 +65,18 @@ impl Assignment {
             answer_timeout: may_be_abandoned.then_some(ANSWER_TIMEOUT),
             surroundings: surroundings.clone(),
             following: None,
+            stored_arguments: None,
             worker,
             call,
             rounds,
         }
+    }
+
+    pub fn owner(&self) -> Arc<str> {
+        self.call.owner.clone().unwrap_or_default()
+    }
+
+    pub fn account(&self) -> Account {
+        self.surroundings.budget.account(&self.owner())
     }
 }

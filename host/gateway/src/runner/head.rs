@@ -2,13 +2,9 @@
 
 use std::time::Instant;
 
-use tokio::sync::OwnedSemaphorePermit;
-
+use super::places::Place;
 use crate::upstream::{Call, Event, UpstreamTask};
 use crate::wire::Object;
-
-/// A call's place among those that the node runs at once. Only tool calls need one.
-pub type Place = Option<OwnedSemaphorePermit>;
 
 /// A call that has begun, with what has been seen of it.
 pub struct Head {

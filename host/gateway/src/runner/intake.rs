@@ -3,22 +3,24 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 use tracing::Span;
 
 use super::assignment::{Assignment, Surroundings};
-use super::head::{Head, Place};
+use super::head::Head;
+use super::places::{Place, Places};
 use super::{job, stored_call};
+use crate::budget::{Budget, request_cost};
 use crate::options::Options;
 use crate::request::Request;
 use crate::shutdown::Shutdown;
 use crate::telemetry;
 use crate::tools::Tools;
 use crate::upstream::{self, Supervisor, UpstreamTask};
-use crate::wire::Json;
+use crate::wire::{Json, RpcError};
 use mcp_durable::mcp::{self, CannotRun, Rounds, Safety};
-use mcp_durable::{Detail, NewTask, Run, Start, Store, Task, Worker};
+use mcp_durable::{Detail, ErrorKind, NewTask, Run, Start, Store, Task, Worker};
 
 /// How long a node that only stays for its queue waits for that to get shorter.
 const STALLED: Duration = Duration::from_secs(60);
@@ -54,15 +56,17 @@ impl Runner {
         store: Store,
         upstream: Arc<Supervisor>,
         tools: Arc<Tools>,
+        budget: Arc<Budget>,
         shutdown: &Shutdown,
     ) -> Arc<Self> {
-        let places = Arc::new(Semaphore::new(options.max_running as usize));
+        let places = Places::new(options, budget.descriptors);
         let shutdown = shutdown.clone();
         let surroundings = Arc::new(Surroundings {
             store,
             upstream,
             tools,
             places,
+            budget,
             next_round: watch::Sender::new(Instant::now()),
             shutdown,
         });
@@ -93,7 +97,7 @@ impl Runner {
             None => Some(None),
             // Only the store can count the calls of all nodes.
             Some(tool) if tools.is_limited(&tool) => None,
-            Some(_) => places.clone().try_acquire_owned().ok().map(Some),
+            Some(_) => places.try_take(call.owner.as_ref()?).map(Some),
         }
     }
 
@@ -103,14 +107,18 @@ impl Runner {
         request: &Request,
         Terms { hidden, may_be_abandoned, idempotency_key }: Terms,
         is_running: bool,
-    ) -> mcp_durable::Result<(Task, Option<Stored>)> {
+    ) -> Result<(Task, Option<Stored>), RpcError> {
         let (call, tools) = (&request.call, &self.surroundings.tools);
         let tool = call.tool();
         let options = tool.as_ref().map(|tool| tools.options(tool)).unwrap_or_default();
         let Surroundings { upstream, places, .. } = &*self.surroundings;
         let start = if is_running {
             Start::Now
-        } else if self.takes_work() && upstream.is_up() && places.available_permits() > 0 {
+        } else if self.takes_work() && upstream.is_up() && !places.is_node_full() {
+            // The store counts only tasks. It queues a limited tool's calls, and a key may find a task.
+            if idempotency_key.is_none() && tool.as_ref().is_some_and(|it| !tools.is_limited(it)) {
+                places.check(&request.owner)?;
+            }
             Start::WhenFree
         } else {
             Start::Elsewhere
@@ -137,8 +145,19 @@ impl Runner {
             idempotency_key,
             ..NewTask::new(name, stored_call::write(call, session, may_be_abandoned))
         };
-        let created = self.surroundings.store.create(&*request.owner, task).await?;
-        Ok((created.task, created.worker.map(|worker| Stored { worker, may_be_abandoned })))
+        let create = |task| self.surroundings.store.create(&*request.owner, task);
+        let spare =
+            (places.queues_excess && start == Start::WhenFree).then(|| Box::new(task.clone()));
+        let created = match (create(task).await, spare) {
+            // The owner may be at their limit here. Any other limit refuses the second try too.
+            (Err(error), Some(spare)) if error.kind() == ErrorKind::Overloaded => {
+                Box::pin(create(NewTask { start: Some(Start::Elsewhere), ..*spare })).await?
+            }
+            (created, _) => created?,
+        };
+        // A key may find a finished task. Its outcome is read again when the budget has room for it.
+        let task = Task { outcome: None, ..created.task };
+        Ok((task, created.worker.map(|worker| Stored { worker, may_be_abandoned })))
     }
 
     /// Runs a task that was just stored. `head` is its call, if that has been sent already.
@@ -214,8 +233,20 @@ impl Runner {
 
     /// Runs a task that was queued, parked or lost, unless it cannot be read or safely repeated.
     async fn resume(self: Arc<Self>, Run { detail, worker }: Run) {
+        let account = self.surroundings.budget.account(&detail.owner.as_str().into());
+        let charge = match account.try_keep(request_cost(detail.call.len())) {
+            Ok(charge) => charge.map(Arc::new),
+            Err(no_room) => {
+                drop(detail);
+                _ = Box::pin(worker.defer(no_room.to_string(), None)).await;
+                return;
+            }
+        };
         match Box::pin(self.take_up(detail, worker.clone())).await {
-            Ok(task) => job::run(task, None).await,
+            Ok(mut task) => {
+                task.call.charge = charge;
+                job::run(task, None).await;
+            }
             Err(CannotRun::Unreadable(reason)) => {
                 tracing::warn!(task = worker.claim().task, "a task is left waiting: {reason}");
                 _ = Box::pin(worker.defer(reason, None)).await;

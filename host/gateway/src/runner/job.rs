@@ -1,13 +1,16 @@
 //! One run of a task on this node: from its first request to its outcome, its park, or its return
 //! to the queue.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tracing::Instrument;
 
 use super::answers::response;
+use super::arguments;
 use super::assignment::{Assignment, Surroundings};
-use super::head::{Head, Place};
+use super::head::Head;
+use super::places::Place;
 use super::turn::{self, End};
 use crate::store_errors::persist;
 use crate::telemetry;
@@ -48,6 +51,8 @@ async fn work(task: &mut Assignment, head: Option<Box<Head>>) {
     let began = head.as_ref().map_or_else(Instant::now, |head| head.began);
     let Some(outcome) = Box::pin(converse(task, head)).await.transpose() else { return };
     task.surroundings.tools.measure(&task.call, began, &outcome);
+    let bytes = outcome.as_ref().unwrap_or_else(|error| error.object()).size();
+    let _charges = task.account().keep_result(bytes);
     // The `map` drops the upstream's message, which may be large, before the write begins. The
     // writes are boxed so that a task does not carry room for them while it waits.
     let stored = match outcome.map(|result| result.text()) {
@@ -66,7 +71,7 @@ async fn converse(
 ) -> Result<Option<Object>, RpcError> {
     let place = match &mut head {
         Some(head) => Ok(head.place.take()),
-        None => place(&task.surroundings).await,
+        None => place(&task.surroundings, task.owner()).await,
     };
     let _place = match place {
         Ok(place) => place,
@@ -78,8 +83,14 @@ async fn converse(
     loop {
         let head = match head.take() {
             Some(head) => head,
-            None => Head::new(send(task)?, None),
+            None => {
+                if let Some(stored) = task.stored_arguments.take() {
+                    Box::pin(stored.restore(&mut task.call)).await?;
+                }
+                Head::new(send(task)?, None)
+            }
         };
+        arguments::drop_if_large(task, &head.call);
         let outcome = match turn::run(task, head).await {
             End::Reply(outcome) => outcome,
             End::Failed(error) => return Err(error),
@@ -112,16 +123,22 @@ async fn converse(
 }
 
 /// A place among the node's running calls, or else why and for how long the task must wait.
-async fn place(surroundings: &Surroundings) -> Result<Place, (&'static str, Option<Duration>)> {
+async fn place(
+    surroundings: &Surroundings,
+    owner: Arc<str>,
+) -> Result<Place, (&'static str, Option<Duration>)> {
     let Surroundings { places, shutdown, .. } = surroundings;
     if shutdown.leaving.is_cancelled() {
         return Err(("its node began to shut down", Some(Duration::ZERO)));
-    } else if let Ok(place) = places.clone().try_acquire_owned() {
-        return Ok(Some(place));
+    } else if let place @ Some(_) = places.try_take(&owner) {
+        return Ok(place);
     }
     // The store counts only tasks, so it may give this node one while calls without a task fill it.
-    match Box::pin(tokio::time::timeout(PLACE_TIMEOUT, places.clone().acquire_owned())).await {
-        Ok(place) => Ok(place.ok()),
+    match Box::pin(tokio::time::timeout(PLACE_TIMEOUT, places.take(&owner))).await {
+        Ok(place) => Ok(place),
+        Err(_) if !places.is_node_full() => {
+            Err(("its owner runs as many calls as they may (max-running-per-owner)", None))
+        }
         Err(_) => Err(("its node runs as many calls as it may (max-running)", None)),
     }
 }

@@ -1,12 +1,13 @@
 //! The response to an HTTP request whose body is a JSON-RPC batch.
 
-use futures_util::future::join_all;
-use futures_util::stream;
+use bytes::Bytes;
+use futures_util::stream::{self, FuturesUnordered};
+use futures_util::{StreamExt, future};
 use http::StatusCode;
 
 use super::body::{self, Answering, Response, Step};
+use crate::client;
 use crate::wire::headers::JSON;
-use crate::wire::message;
 
 /// `requests` are those of the batch, and they run side by side. On a stream each response is sent
 /// as soon as it is ready, so a slow call holds back no other.
@@ -17,10 +18,15 @@ pub async fn respond(requests: Vec<Answering>, can_stream: bool) -> Response {
         let events = requests.into_iter().map(|request| Box::pin(request.events(Step::Quiet)));
         return body::event_stream(stream::select_all(events));
     }
-    let responses = join_all(requests.into_iter().map(|it| it.response_alone(Step::Quiet))).await;
-    let responses: Vec<_> = responses.into_iter().flatten().map(|it| it.message()).collect();
-    if responses.is_empty() {
-        return body::empty(StatusCode::ACCEPTED);
-    }
-    body::response(StatusCode::OK, JSON, message::batch(&responses))
+    // The array is written as its members come too. One that held its part of the memory budget
+    // until the end could keep another from ever getting room.
+    let responses = requests.into_iter().map(|it| it.response_alone(Step::Quiet));
+    let mut responses = responses.collect::<FuturesUnordered<_>>().filter_map(future::ready);
+    let Some(first) = responses.next().await else { return body::empty(StatusCode::ACCEPTED) };
+    let member = |before: &'static str, response: client::Response| {
+        stream::iter([before.into(), Bytes::from_owner(response.charged_message())])
+    };
+    let members = member("[", first).chain(responses.flat_map(move |it| member(",", it)));
+    let array = body::streamed(members.chain(stream::iter(["]".into()])));
+    body::response(StatusCode::OK, JSON, String::new()).map(|_| array)
 }

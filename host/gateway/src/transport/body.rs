@@ -14,6 +14,7 @@ use hyper::body::Frame;
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
+use crate::budget::{Account, Charged};
 use crate::client;
 use crate::request::Outlet;
 use crate::wire::headers::{EVENT_STREAM, JSON};
@@ -46,10 +47,11 @@ pub fn response(status: StatusCode, content_type: &'static str, text: String) ->
 /// A response as a JSON body. A large last member, such as a task's result, is not copied.
 pub fn json(status: StatusCode, mut reply: client::Response) -> Response {
     let bulk = reply.outcome.as_mut().ok().and_then(|result| result.hollow_last(BULK));
+    let charge = reply.charge.take();
     let mut head = reply.message();
-    let Some(bulk) = bulk else { return response(status, JSON, head) };
+    let Some(bulk) = bulk else { return charged_json(status, Charged::new(head, charge)) };
     let tail = head.split_off(head.len() - "}}".len());
-    let parts = [head.into(), Bytes::from_owner(bulk), tail.into()];
+    let parts = [head.into(), Bytes::from_owner(Charged::new(bulk, charge)), tail.into()];
     let mut response = response(status, JSON, String::new());
     response
         .headers_mut()
@@ -57,13 +59,21 @@ pub fn json(status: StatusCode, mut reply: client::Response) -> Response {
     response.map(|_| streamed(stream::iter(parts)))
 }
 
-fn streamed(frames: impl Stream<Item = Bytes> + Send + 'static) -> Body {
+fn charged_json(status: StatusCode, text: impl AsRef<[u8]> + Send + 'static) -> Response {
+    response(status, JSON, String::new()).map(|_| whole(Bytes::from_owner(text)))
+}
+
+pub fn streamed(frames: impl Stream<Item = Bytes> + Send + 'static) -> Body {
     Either::Right(StreamBody::new(frames.map(|frame| Ok(Frame::data(frame)))).boxed_unsync())
 }
 
 /// A message is always on one line.
-fn event(message: &str) -> Bytes {
-    ["event: message\ndata: ", message, "\n\n"].concat().into()
+fn event(mut message: Charged<String>) -> Bytes {
+    const HEAD: &str = "event: message\ndata: ";
+    message.value.reserve_exact(HEAD.len() + 2);
+    message.value.insert_str(0, HEAD);
+    message.value.push_str("\n\n");
+    Bytes::from_owner(message)
 }
 
 /// Work on a request. The connection itself polls it, so it ends when the client goes, unless it
@@ -72,30 +82,37 @@ pub struct Answering {
     id: Json,
     /// `None` once it has ended.
     work: Option<BoxFuture<'static, Option<client::Response>>>,
-    messages: mpsc::Receiver<String>,
+    messages: mpsc::Receiver<Charged<String>>,
     response: Option<client::Response>,
     /// Where unfinished work goes when this is dropped.
     heir: Option<TaskTracker>,
 }
 
 pub enum Step {
-    Message(String),
+    Message(Charged<String>),
     Quiet,
     End(Option<client::Response>),
 }
 
 impl Answering {
-    pub fn new<F>(id: Json, work: impl FnOnce(Outlet) -> F) -> Self
+    pub fn new<F>(id: Json, account: Account, work: impl FnOnce(Outlet) -> F) -> Self
     where
         F: Future<Output = Option<client::Response>> + Send + 'static,
     {
         let (outlet, messages) = Outlet::new(4);
-        Self { id, work: Some(work(outlet).boxed()), messages, response: None, heir: None }
+        Self {
+            id,
+            work: Some(work(outlet.charged_to(account)).boxed()),
+            messages,
+            response: None,
+            heir: None,
+        }
     }
 
     /// A request that is refused before any work.
     pub fn refused(id: Json, error: RpcError) -> Self {
-        Self::new(id.clone(), |_| async { Some(client::Response { id, outcome: Err(error) }) })
+        let response = Some(client::Response::error(id.clone(), error));
+        Self { id, work: None, messages: mpsc::channel(1).1, response, heir: None }
     }
 
     /// Before 2026-07-28 a lost connection does not cancel a call, and a tool must not be stopped
@@ -124,16 +141,13 @@ impl Answering {
         loop {
             match step {
                 Step::End(response) => return response,
-                Step::Message(message) if message::is_request(&message) => break,
+                Step::Message(message) if message::is_request(&message.value) => break,
                 Step::Message(_) | Step::Quiet => step = self.next().await,
             }
         }
         self.work = None;
         let problem = "the server asked a question, which needs Accept: text/event-stream";
-        Some(client::Response {
-            id: self.id.clone(),
-            outcome: Err(RpcError::invalid_request(problem)),
-        })
+        Some(client::Response::error(self.id.clone(), RpcError::invalid_request(problem)))
     }
 
     /// The rest as events, after a first step.
@@ -146,10 +160,10 @@ impl Answering {
             let frame = match step {
                 Step::Message(message) => {
                     // Once it has asked, the call may be waiting for an answer from this client.
-                    answering.heir.take_if(|_| message::is_request(&message));
-                    event(&message)
+                    answering.heir.take_if(|_| message::is_request(&message.value));
+                    event(message)
                 }
-                Step::End(Some(response)) => event(&response.message()),
+                Step::End(Some(response)) => event(response.charged_message()),
                 Step::Quiet => Bytes::from_static(b":\n\n"),
                 Step::End(None) => return None,
             };

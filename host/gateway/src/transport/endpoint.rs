@@ -1,30 +1,24 @@
 //! `/mcp`: Streamable HTTP, for clients of every revision that has it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use http::header::{ACCEPT, ALLOW};
+use http::header::{ACCEPT, ALLOW, RETRY_AFTER};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use http_body_util::BodyExt;
-use hyper::body::{Body, Incoming};
-use tokio::time::timeout;
+use hyper::body::Incoming;
 
 use super::batch;
 use super::body::{self, Answering, Response, Step};
+use super::upload::{self, Unread};
 use crate::auth::Admission;
-use crate::client::{self, Edge, Limits, Payload, Received, RequestKey, Session};
+use crate::budget::{Account, Charge};
+use crate::client::{self, Edge, Payload, Received, RequestKey, Session};
 use crate::request::Outlet;
 use crate::store_errors::bad_handle;
 use crate::wire::headers::{self, EVENT_STREAM, JSON};
 use crate::wire::message::Malformed;
 use crate::wire::{Json, Message, Object, RpcError, message, protocol};
 use mcp_durable::handles::HandleError;
-
-/// How long a request's body may pause.
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-/// How long a body over the limit is read and dropped, so that its sender gets to read the refusal.
-const DISCARD: Duration = Duration::from_secs(2);
 
 /// A request that is turned away before it is served.
 struct Refusal {
@@ -40,6 +34,15 @@ impl Refusal {
 
     fn of(self, id: &Json) -> Self {
         Self { id: Some(id.clone()), ..self }
+    }
+
+    fn response(self) -> Response {
+        let text = message::response(self.id.as_ref(), Err(&self.error));
+        let mut response = body::response(self.status, JSON, text);
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        response
     }
 }
 
@@ -77,9 +80,14 @@ pub async fn serve(
             Ok(response)
         }
     };
-    served.unwrap_or_else(|Refusal { status, id, error }| {
-        body::response(status, JSON, message::response(id.as_ref(), Err(&error)))
-    })
+    served.unwrap_or_else(Refusal::response)
+}
+
+/// Refuses a request whose owner keeps too many connections busy.
+pub async fn refuse_as_crowded(body: Incoming) -> Response {
+    upload::discard(body).await;
+    let problem = "this owner has as many requests open as the node's limit on open files allows";
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, RpcError::retryable(problem)).response()
 }
 
 async fn post(
@@ -93,13 +101,18 @@ async fn post(
         let error = RpcError::invalid_request("the Content-Type must be application/json");
         return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
     }
+    let account = edge.budget.account(&owner);
+    let (bytes, charge) = read(edge, &account, body).await?;
+    let charge = charge.map(Arc::new);
     let payload = edge
         .limits
-        .read(read(edge.limits, body).await?)
+        .read(bytes)
         .map_err(|malformed| Refusal { id: malformed.id, ..malformed.error.into() })?;
     let message = match payload {
         Payload::One(message) => message,
-        Payload::Batch(members) => return Box::pin(batch(edge, admission, given, members)).await,
+        Payload::Batch(members) => {
+            return Box::pin(batch(edge, admission, given, members, charge)).await;
+        }
     };
     let Message::Request { id, method, params } = message else {
         Box::pin(one_way(edge, &owner, given, message)).await?;
@@ -123,19 +136,23 @@ async fn post(
     };
     let mut received = received.map_err(|error| refuse(error.into()))?;
     received.take_idempotency_key(given).map_err(|error| refuse(error.into()))?;
+    received.request.call.charge = charge;
 
     let must_stream = received.request.call.method == "subscriptions/listen" && !is_older;
     let can_stream = must_stream || accepts_stream(given);
     let edge = edge.clone();
-    let mut answering = if is_older {
-        answer_older(&edge, admission, received, can_stream)
-    } else if must_stream {
-        Answering::new(id, |outlet| async move {
-            admission.limit(edge.respond(received, &outlet)).await
-        })
-    } else {
-        Answering::new(id, |outlet| async move { Some(edge.respond(received, &outlet).await) })
-    };
+    let mut answering =
+        if is_older {
+            answer_older(&edge, admission, received, can_stream)
+        } else if must_stream {
+            Answering::new(id, account, |outlet| async move {
+                admission.limit(edge.respond(received, &outlet)).await
+            })
+        } else {
+            Answering::new(id, account, |outlet| async move {
+                Some(edge.respond(received, &outlet).await)
+            })
+        };
     let response = match answering.next().await {
         Step::End(Some(response)) => Some(response),
         step if can_stream => return Ok(body::event_stream(answering.events(step))),
@@ -162,26 +179,18 @@ fn accepts_stream(given: &HeaderMap) -> bool {
         || accepted.any(|it| it.contains(EVENT_STREAM) || it.contains("*/*"))
 }
 
-async fn read(limits: Limits, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
-    let limit = limits.request_bytes;
-    let mut bytes = Vec::new();
-    while (body.size_hint().lower() as usize).saturating_add(bytes.len()) <= limit {
-        if body.is_end_stream() {
-            return Ok(bytes);
-        }
-        match timeout(BODY_TIMEOUT, body.frame()).await {
-            Ok(None) => return Ok(bytes),
-            Ok(Some(Ok(frame))) => {
-                let data: &[u8] = frame.data_ref().map_or(&[], |data| data);
-                bytes.reserve(data.len() + limit.min(body.size_hint().lower() as usize));
-                bytes.extend_from_slice(data);
-            }
-            _ => return Err(RpcError::invalid_request("the request's body broke off").into()),
-        }
-    }
-    drop(bytes);
-    _ = timeout(DISCARD, async { while let Some(Ok(_)) = body.frame().await {} }).await;
-    Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, limits.too_large()))
+/// The body, with its part of the memory budget if it is large.
+async fn read(
+    edge: &Edge,
+    account: &Account,
+    body: Incoming,
+) -> Result<(Vec<u8>, Option<Charge>), Refusal> {
+    let reading = upload::read(body, edge.limits.request_bytes, edge.budget.patience, account);
+    reading.await.map_err(|unread| match unread {
+        Unread::TooLarge => Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, edge.limits.too_large()),
+        Unread::NoRoom(no_room) => Refusal::new(StatusCode::TOO_MANY_REQUESTS, no_room.into()),
+        Unread::BrokeOff => RpcError::invalid_request("the request's body broke off").into(),
+    })
 }
 
 async fn initialize(
@@ -241,6 +250,7 @@ async fn batch(
     admission: Admission,
     given: &HeaderMap,
     members: Vec<Result<Message, Malformed>>,
+    charge: Option<Arc<Charge>>,
 ) -> Result<Response, Refusal> {
     let (owner, can_stream) = (&admission.owner, accepts_stream(given));
     if let [Ok(Message::Request { id, method, params })] = &members[..]
@@ -255,7 +265,10 @@ async fn batch(
             Ok(Message::Request { id, method, params }) => {
                 let request = (id.clone(), method, params);
                 requests.push(match edge.older.receive(owner.clone(), request, session.clone()) {
-                    Ok(received) => answer_older(edge, admission.clone(), received, can_stream),
+                    Ok(mut received) => {
+                        received.request.call.charge = charge.clone();
+                        answer_older(edge, admission.clone(), received, can_stream)
+                    }
                     Err(error) => Answering::refused(id, error),
                 });
             }
@@ -275,8 +288,9 @@ fn answer_older(
     can_stream: bool,
 ) -> Answering {
     let (id, is_call) = (received.request.id.clone(), received.request.call.tool().is_some());
+    let account = edge.budget.account(&admission.owner);
     let work = |outlet| respond_older(edge.clone(), admission, received, can_stream, outlet);
-    let answering = Answering::new(id, work);
+    let answering = Answering::new(id, account, work);
     if is_call { answering.outlasts_client(&edge.tracker) } else { answering }
 }
 
@@ -343,7 +357,8 @@ async fn get(
     given: &HeaderMap,
 ) -> Result<Response, Refusal> {
     let (session, edge) = (session(edge, &admission.owner, given).await?, edge.clone());
-    let answering = Answering::new(Json::literal("null"), |outlet| async move {
+    let account = edge.budget.account(&admission.owner);
+    let answering = Answering::new(Json::literal("null"), account, |outlet| async move {
         admission.limit(edge.older.stream(&admission.owner, &session, &outlet)).await;
         None
     });

@@ -14,8 +14,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::body::{self, Response};
+use super::connections::{Connections, Seat};
 use super::endpoint;
 use super::health::Health;
+use super::socket::Socket;
 use crate::auth::Guard;
 use crate::client::Edge;
 use crate::shutdown::Shutdown;
@@ -40,10 +42,13 @@ pub async fn serve(
     shutdown: &Shutdown,
 ) {
     let site = Arc::new(Site { guard, edge, health, shutdown: shutdown.clone() });
+    let connections = Connections::new(site.edge.budget.descriptors.connections);
     while let Some(accepted) = shutdown.draining.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, peer)) => {
-                _ = shutdown.tracker.spawn(connection(site.clone(), stream, peer))
+                let seat = shutdown.draining.run_until_cancelled(connections.seat()).await;
+                let Some(seat) = seat else { return };
+                shutdown.tracker.spawn(connection(site.clone(), stream, peer, seat));
             }
             Err(error) => {
                 // Most likely the process is out of descriptors, and that passes.
@@ -54,26 +59,28 @@ pub async fn serve(
     }
 }
 
-async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
+async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr, seat: Seat) {
     _ = stream.set_nodelay(true);
     let service = hyper::service::service_fn(|request: Request<Incoming>| async {
         let (parts, body) = request.into_parts();
-        let mut response = site.route(&parts, body, peer).await;
+        let mut response = site.route(&parts, body, peer, &seat).await;
         site.guard.cors(&parts).into_iter().for_each(|cors| response.headers_mut().extend(cors));
         if site.shutdown.leaving.is_cancelled() {
             // The client's next request then goes through its load balancer again.
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
-        Ok::<_, Infallible>(response)
+        Ok::<_, Infallible>(response.map(|body| seat.watch(body)))
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+    let stream = Socket::new(stream, &seat, site.edge.budget.patience);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     // A token of its own, because every wake-up locks it.
     let draining = site.shutdown.draining.child_token();
     tokio::select! {
         biased;
         _ = &mut connection => return,
+        () = seat.until_shed() => return,
         () = draining.cancelled() => connection.as_mut().graceful_shutdown(),
     }
     tokio::select! {
@@ -87,12 +94,21 @@ async fn connection(site: Arc<Site>, stream: TcpStream, peer: SocketAddr) {
 }
 
 impl Site {
-    async fn route(&self, request: &Parts, body: Incoming, peer: SocketAddr) -> Response {
+    async fn route(
+        &self,
+        request: &Parts,
+        body: Incoming,
+        peer: SocketAddr,
+        seat: &Seat,
+    ) -> Response {
         if let Some(response) = self.guard.route(request) {
             return response.map(body::whole);
         }
         match request.uri.path() {
             "/mcp" | "/mcp/" => match self.guard.admit(request, peer).await {
+                Ok(admission) if !seat.occupy(&admission.owner) => {
+                    Box::pin(endpoint::refuse_as_crowded(body)).await
+                }
                 Ok(admission) => endpoint::serve(&self.edge, admission, request, body).await,
                 Err(refusal) => refusal.map(body::whole),
             },

@@ -101,7 +101,7 @@ impl Peer<'_> {
         self.tracker.spawn(self.requests.track_future(async move {
             let mut responses = Vec::new();
             while let Some(response) = due.recv().await {
-                responses.push(response);
+                responses.push(response.value);
             }
             if !responses.is_empty() {
                 outlet.send(message::batch(&responses)).await;
@@ -168,9 +168,11 @@ impl Peer<'_> {
         self.tracker.spawn(self.requests.track_future(async move {
             let responding = unwanted.run_until_cancelled(async {
                 match edge.sole.ask_for_roots(&mut received).await {
-                    Some(asking) => {
-                        client::Response { id: received.request.id, outcome: Ok(asking) }
-                    }
+                    Some(asking) => client::Response {
+                        id: received.request.id,
+                        outcome: Ok(asking),
+                        charge: None,
+                    },
                     None => edge.respond(received, &outlet).await,
                 }
             });

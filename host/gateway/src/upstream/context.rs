@@ -11,10 +11,12 @@ use tokio_util::task::TaskTracker;
 use super::catalog::Catalog;
 use super::changes::Changes;
 use super::sole_client::SoleClient;
+use crate::budget::Budget;
 use crate::options::{Options, Upstream};
 
 pub struct Context {
     pub options: Options,
+    pub budget: Arc<Budget>,
     pub catalog: Catalog,
     pub changes: Changes,
     pub sole_client: watch::Sender<Option<Arc<SoleClient>>>,
@@ -28,12 +30,13 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(options: Options) -> Arc<Self> {
+    pub fn new(options: Options, budget: Arc<Budget>) -> Arc<Self> {
         // Ids start at a large random number that still fits 32 bits. They then clash neither with
         // another node's in a session that both use, nor with one in JSON that a tool prints.
         let first_id = (1 << 20) + RandomState::new().hash_one(()) % (1 << 29);
         Arc::new(Self {
             options,
+            budget,
             catalog: Catalog::default(),
             changes: Changes::new(),
             sole_client: watch::Sender::default(),

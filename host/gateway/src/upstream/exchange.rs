@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
+
 use super::call::{Cause, Ending, Event, Failure, Mailbox, Request, UpstreamTask};
 use super::catalog::TaskSupport;
 use super::connection::Connection;
@@ -44,7 +46,7 @@ pub async fn run(router: Arc<Router>, mut request: Box<Request>, mailbox: Arc<Ma
         let next = match Box::pin(begin(&router, request, &mailbox, needs_task)).await {
             Err(next) => next,
             Ok(mut attempt) => {
-                let ending = attempt.ending().await;
+                let ending = attempt.ending(&mailbox).await;
                 Box::pin(attempt.conclude(&router, ending, &mailbox, &mut needs_task)).await
             }
         };
@@ -53,6 +55,11 @@ pub async fn run(router: Arc<Router>, mut request: Box<Request>, mailbox: Arc<Ma
             Next::Again(_, ending) | Next::End(ending) => return ending,
         }
         mailbox.mark_unsent();
+        if let Some(stored) = mailbox.stored_arguments.get()
+            && let Err(error) = Box::pin(stored.restore(&mut request)).await
+        {
+            return Ok(Err(error));
+        }
     }
 }
 
@@ -122,7 +129,7 @@ fn should_offer_task(connection: &Connection, request: &Request) -> bool {
 }
 
 impl Attempt {
-    async fn ending(&mut self) -> Ending {
+    async fn ending(&mut self, mailbox: &Mailbox) -> Ending {
         let link = &self.lease.connection.link;
         if !self.is_call
             && roots::may_be_wanted(link)
@@ -136,7 +143,13 @@ impl Attempt {
                 ),
             }
         }
-        (&mut self.pending).await
+        std::future::poll_fn(|context| {
+            if let (Some(request), Some(_)) = (&mut self.request, mailbox.stored_arguments.get()) {
+                request.drop_large_arguments();
+            }
+            self.pending.poll_unpin(context)
+        })
+        .await
     }
 
     async fn conclude(

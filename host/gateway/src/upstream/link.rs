@@ -12,6 +12,7 @@ use super::call::{Cause, Ending, Failure, Mailbox, Request};
 use super::peer::{Outgoing, Peer};
 use super::transport::endpoint::Endpoint;
 use super::transport::streamable;
+use crate::budget::Charged;
 use crate::wire::{Object, message};
 
 #[derive(Clone)]
@@ -45,6 +46,7 @@ impl Link {
         let ending = match opened {
             Ok(ending) => {
                 let text = request.message(id, peer.is_older(), context.options.pass_owner);
+                let text = Charged::new(text, request.charge.clone());
                 match &self.endpoint {
                     Some(endpoint) => {
                         response =
@@ -82,7 +84,7 @@ impl Link {
     /// Returns once later requests cannot overtake the notification.
     pub async fn notify(&self, method: &str, params: &Object) {
         let (receipt, delivered) = oneshot::channel();
-        let text = message::notification(method, params);
+        let text = message::notification(method, params).into();
         self.peer.outbox.push(Outgoing { text, request: None, receipt: Some(receipt) });
         // A pipe keeps the order by itself.
         if self.peer.context.is_http() {

@@ -38,7 +38,9 @@ mod tasks;
 mod transport;
 mod upkeep;
 
-pub use self::call::{Call, Caller, Cause, Event, Question, Request, UpstreamTask};
+pub use self::call::{
+    Call, Caller, Cause, Event, Question, Request, StoredArguments, UpstreamTask,
+};
 pub use self::identity::Identity;
 pub use self::sole_client::SoleClient;
 pub use self::supervisor::Supervisor;

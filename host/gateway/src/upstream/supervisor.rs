@@ -15,6 +15,7 @@ use super::routing::Router;
 use super::sole_client::SoleClient;
 use super::tasks::Following;
 use super::{exchange, roots, upkeep};
+use crate::budget::Budget;
 use crate::options::Options;
 use crate::telemetry;
 use crate::wire::{Object, RpcError};
@@ -26,8 +27,8 @@ pub struct Supervisor {
 
 impl Supervisor {
     /// Fails with the cause if the first start does.
-    pub async fn start(options: Options) -> Result<Arc<Self>, Cause> {
-        let context = Context::new(options);
+    pub async fn start(options: Options, budget: Arc<Budget>) -> Result<Arc<Self>, Cause> {
+        let context = Context::new(options, budget);
         match Router::start(context.clone()).await {
             Ok(router) => Ok(Arc::new(Self { router: Arc::new(router) })),
             Err(cause) => {

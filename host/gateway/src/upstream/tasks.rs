@@ -67,9 +67,10 @@ impl Following {
         link: Link,
         keep_open: impl Send + Sync + 'static,
         id: String,
-        request: Request,
+        mut request: Request,
         mailbox: Arc<Mailbox>,
     ) -> Self {
+        request.drop_large_arguments();
         let mut base = Request {
             params: Object::new(),
             headers: Vec::new(),

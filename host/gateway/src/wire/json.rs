@@ -66,6 +66,11 @@ impl Json {
         self.0.as_str()
     }
 
+    /// A copy that does not keep the rest of its message in memory.
+    pub fn detached(&self) -> Self {
+        Self::raw(self.text().into())
+    }
+
     pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         serde_json::from_str(self.text()).ok()
     }

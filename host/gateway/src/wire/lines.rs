@@ -86,13 +86,13 @@ pub fn members_at_edges(start: &[u8], end: &[u8]) -> Object {
 /// Writes every message. Those that are ready together go out in one write.
 pub async fn write(
     writer: impl AsyncWrite + Unpin,
-    messages: impl Stream<Item = String>,
+    messages: impl Stream<Item = impl AsRef<[u8]>>,
 ) -> io::Result<()> {
     let mut writer = BufWriter::with_capacity(CHUNK, writer);
     let mut bursts = std::pin::pin!(messages.ready_chunks(BURST));
     while let Some(burst) = bursts.next().await {
         for message in burst {
-            writer.write_all(message.as_bytes()).await?;
+            writer.write_all(message.as_ref()).await?;
             writer.write_all(b"\n").await?;
         }
         writer.flush().await?;

@@ -29,6 +29,8 @@ impl Message {
         let mut envelope = text.parse().map_err(|error| not_an_object(text, &error))?;
         let (has_id, has_null_id) = (envelope.has("id"), envelope.count("id") > 0);
         let id = envelope.remove("id").filter(|id| id.is_string() || is_number(id));
+        // An id is kept until the response, which may be long after a large message was needed.
+        let id = id.as_ref().map(Json::detached);
         let refuse = |why| Malformed { id: id.clone(), error: RpcError::invalid_request(why) };
         if envelope.string("jsonrpc").as_deref() != Some("2.0") {
             return Err(refuse(r#""jsonrpc" must be "2.0""#));

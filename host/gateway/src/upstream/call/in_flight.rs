@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use super::cause::Cause;
 use super::event::{Ending, Event};
 use super::mailbox::Mailbox;
+use super::stored_arguments::StoredArguments;
 
 /// A request in flight. Dropping it before its last event cancels it.
 pub struct Call {
@@ -52,6 +53,11 @@ impl Call {
             (self.exchange, self.last) = (None, Some(Event::Unsent(Cause::Stopped)));
         }
         withdrawn
+    }
+
+    /// Lets the call drop its large arguments once they are sent. Another try reads them back.
+    pub fn drop_arguments(&self, stored: StoredArguments) {
+        _ = self.mailbox.stored_arguments.set(stored);
     }
 
     /// From now on, dropping the call leaves a task of the upstream running, for

@@ -6,12 +6,13 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::task::{Context, Poll};
 
 use futures_util::task::AtomicWaker;
 
 use super::event::Event;
+use super::stored_arguments::StoredArguments;
 
 const CAPACITY: usize = 4096;
 
@@ -27,6 +28,8 @@ pub struct Mailbox {
     overflowed: AtomicBool,
     /// Whether a task of the upstream should go on after the call is dropped.
     pub detached: AtomicBool,
+    /// Set once the request's large arguments need not be kept for another try.
+    pub stored_arguments: OnceLock<StoredArguments>,
 }
 
 impl Mailbox {

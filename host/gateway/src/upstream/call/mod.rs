@@ -6,6 +6,7 @@ mod in_flight;
 mod mailbox;
 mod question;
 mod request;
+mod stored_arguments;
 
 pub use self::cause::Cause;
 pub use self::event::{Affinity, Ending, Event, Failure, Rejection, UpstreamTask};
@@ -13,3 +14,4 @@ pub use self::in_flight::Call;
 pub use self::mailbox::Mailbox;
 pub use self::question::{Asked, Closed, Question};
 pub use self::request::{Caller, GATEWAY_CAPABILITIES, Request, takes_questions};
+pub use self::stored_arguments::StoredArguments;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue};
 
+use crate::budget::{Charge, SMALL};
 use crate::wire::{Json, Object, message, protocol};
 use mcp_durable::trace::TraceContext;
 
@@ -41,6 +42,8 @@ pub struct Request {
     pub prefers_task: bool,
     /// Whether it must have a process to itself, because it may be what crashed the last one.
     pub alone: bool,
+    /// A large request's part of the memory budget, which its copies share.
+    pub charge: Option<Arc<Charge>>,
 }
 
 impl Request {
@@ -60,6 +63,25 @@ impl Request {
     /// The tool's name, if this calls one.
     pub fn tool(&self) -> Option<Cow<'_, str>> {
         self.params.string("name").filter(|_| self.method == "tools/call")
+    }
+
+    pub fn has_large_arguments(&self) -> bool {
+        self.params.get("arguments").is_some_and(|it| it.text().len() > SMALL)
+    }
+
+    /// Lets go of the arguments if they are large, and then gives the size that the request had.
+    pub fn drop_large_arguments(&mut self) -> Option<usize> {
+        if !self.has_large_arguments() {
+            return None;
+        }
+        let bytes = self.params.size() + self.meta.size();
+        self.params.remove("arguments");
+        // What is left shares its buffer with the arguments, so it is copied.
+        for object in [&mut self.params, &mut self.meta] {
+            *object = Json::raw(object.text()).object().unwrap_or_default();
+        }
+        self.charge.take_if(|_| self.params.size() + self.meta.size() <= SMALL);
+        Some(bytes)
     }
 
     /// What the client can do, short of tasks.

@@ -7,13 +7,14 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, future};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::budget::Charged;
 use crate::upstream::call::Mailbox;
 
 /// The most that may wait for an upstream that is not reading.
 const MAX_UNWRITTEN_BYTES: usize = 256 << 20;
 
 pub struct Outgoing {
-    pub text: String,
+    pub text: Charged<String>,
     /// The id and mailbox of a request.
     pub request: Option<(u64, Arc<Mailbox>)>,
     /// To be dropped once no later message can overtake this one.
@@ -36,7 +37,7 @@ impl Outbox {
         let outbox = Self { messages, unwritten: unwritten.clone() };
         let queue =
             stream::poll_fn(move |context| receiver.poll_recv(context)).filter(move |next| {
-                unwritten.fetch_sub(next.text.len(), Ordering::Relaxed);
+                unwritten.fetch_sub(next.text.value.len(), Ordering::Relaxed);
                 future::ready(
                     next.request.as_ref().is_none_or(|(_, mailbox)| mailbox.begin_sending()),
                 )
@@ -49,12 +50,12 @@ impl Outbox {
     }
 
     pub fn push(&self, message: Outgoing) {
-        self.unwritten.fetch_add(message.text.len(), Ordering::Relaxed);
+        self.unwritten.fetch_add(message.text.value.len(), Ordering::Relaxed);
         _ = self.messages.send(message);
     }
 
     /// Queues a notification or an answer.
     pub fn write(&self, text: String) {
-        self.push(Outgoing { text, request: None, receipt: None });
+        self.push(Outgoing { text: text.into(), request: None, receipt: None });
     }
 }

@@ -1,17 +1,20 @@
 //! The headers that tie HTTP requests to one session of the upstream.
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, COOKIE};
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, COOKIE, LOCATION};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use reqwest::{RequestBuilder, Response};
+use http_body_util::Full;
+use reqwest::{Body, RequestBuilder, Response};
 use url::Url;
 
 use super::cookies::Cookies;
 use super::events::{Events, Position};
 use super::http_client::{HttpClient, PROMPTLY, retry_after};
+use crate::budget::{Charged, SMALL};
 use crate::upstream::call::{Affinity, Failure};
 use crate::upstream::peer::Peer;
 use crate::wire::headers::{self, EVENT_STREAM, JSON};
@@ -27,6 +30,8 @@ pub struct Endpoint {
     /// Whether the session's own event stream is open.
     pub is_listening: AtomicBool,
     cookies: Cookies,
+    /// Where redirects last led a request.
+    destination: Mutex<Option<Url>>,
 }
 
 /// Why an event stream did not open.
@@ -45,6 +50,7 @@ impl Endpoint {
             revision: OnceLock::new(),
             is_listening: AtomicBool::new(false),
             cookies: Cookies::default(),
+            destination: Mutex::default(),
         })
     }
 
@@ -78,11 +84,40 @@ impl Endpoint {
         self.http.client.request(method, url.clone()).headers(known)
     }
 
-    pub fn post(&self, url: &Url, message: String, owner: Option<&str>) -> RequestBuilder {
+    pub fn post(&self, url: &Url, message: impl Into<Body>, owner: Option<&str>) -> RequestBuilder {
         self.request(Method::POST, url, owner)
             .header(CONTENT_TYPE, HeaderValue::from_static(JSON))
             .header(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"))
             .body(message)
+    }
+
+    /// Posts a request to the endpoint's URL.
+    ///
+    /// To follow a redirect, reqwest would keep the body until the response begins, which may be when
+    /// the tool ends. So a large body is one that it cannot keep, and goes straight to where
+    /// redirects last led.
+    pub fn post_request(&self, message: Charged<String>, owner: Option<&str>) -> RequestBuilder {
+        if message.value.len() <= SMALL {
+            return self.post(&self.http.url, message.value, owner);
+        }
+        let url = self.destination().clone().unwrap_or_else(|| self.http.url.clone());
+        self.post(&url, Body::wrap(Full::new(Bytes::from_owner(message))), owner)
+    }
+
+    /// Notes where a posted request ended up. True means that it was sent on to another place of the
+    /// same origin, and must be posted again.
+    pub fn is_redirected(&self, response: &Response) -> bool {
+        let keeps_body = matches!(response.status().as_u16(), 307 | 308);
+        let location = response.headers().get(LOCATION).filter(|_| keeps_body);
+        let next = location.and_then(|it| response.url().join(it.to_str().ok()?).ok());
+        let next = next.filter(|url| url.origin() == self.http.url.origin());
+        let url = next.as_ref().unwrap_or(response.url());
+        *self.destination() = (*url != self.http.url).then(|| url.clone());
+        next.is_some()
+    }
+
+    fn destination(&self) -> MutexGuard<'_, Option<Url>> {
+        self.destination.lock().expect("nothing panics while it holds the destination")
     }
 
     /// `for_client` says that this is a client's request, not the gateway's own.

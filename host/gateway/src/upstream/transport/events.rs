@@ -3,12 +3,15 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt};
 use sse_stream::{Sse, SseByteStream};
+
+use crate::budget::{Account, UNPACED};
 
 /// Why a stream gives no more events.
 pub enum End {
@@ -69,6 +72,21 @@ impl Events {
         }
         let too_large = self.unfinished.load(Ordering::Relaxed) > self.max_bytes;
         Err(if too_large { End::TooLarge } else { End::Closed })
+    }
+
+    /// The same, but an event that turns out to be large waits for its owner's turn.
+    pub async fn next_in_turn(&mut self, kind: &str, account: &Account) -> Result<String, End> {
+        let (unfinished, max_bytes) = (self.unfinished.clone(), self.max_bytes);
+        let mut next = std::pin::pin!(self.next(kind));
+        let while_small = std::future::poll_fn(|context| match next.as_mut().poll(context) {
+            Poll::Pending if unfinished.load(Ordering::Relaxed) > UNPACED => Poll::Ready(None),
+            polled => polled.map(Some),
+        });
+        if let Some(event) = while_small.await {
+            return event;
+        }
+        let _turn = account.turn_to_read(max_bytes).await;
+        next.await
     }
 
     /// Reads to the end in the background. A connection dropped sooner would not be used again.

@@ -47,7 +47,11 @@ pub async fn open(endpoint: Arc<Endpoint>, queue: Queue) -> Result<bool, Cause> 
 async fn read(peer: &Peer, mut events: Events) -> Cause {
     loop {
         match events.next("message").await {
-            Ok(message) => inbox::receive(peer, message, None),
+            Ok(message) => {
+                let bytes = message.len();
+                inbox::receive(peer, message, None);
+                peer.context.budget.pace(bytes).await;
+            }
             Err(End::Closed) => return Cause::Closed("event stream"),
             Err(End::TooLarge) => {
                 return Cause::EventTooLarge(peer.context.options.max_result_bytes);
@@ -60,11 +64,11 @@ async fn read(peer: &Peer, mut events: Events) -> Cause {
 async fn post(endpoint: &Endpoint, target: &Url, message: Outgoing) {
     let (peer, http) = (&endpoint.peer, &endpoint.http);
     let Some((id, _)) = message.request else {
-        endpoint.deliver(target, message.text).await;
+        endpoint.deliver(target, message.text.value).await;
         return drop(message.receipt);
     };
     let began = Instant::now();
-    let failure = match endpoint.send(endpoint.post(target, message.text, None), true).await {
+    let failure = match endpoint.send(endpoint.post(target, message.text.value, None), true).await {
         Ok(response) => match (response.status(), http.busy(&response)) {
             (status, _) if status.is_success() => return drop(response.bytes().await),
             (_, Some(busy)) => busy,

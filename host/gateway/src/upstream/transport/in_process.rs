@@ -9,7 +9,7 @@ use crate::upstream::call::Cause;
 use crate::upstream::peer::{Peer, Queue, inbox};
 
 pub fn start(peer: Arc<Peer>, queue: Queue, server: &InProcess) {
-    let mut incoming = server(queue.map(|message| message.text).boxed());
+    let mut incoming = server(queue.map(|message| message.text.value).boxed());
     peer.context.tracker.clone().spawn(async move {
         let reading = async {
             while let Some(message) = incoming.next().await {

@@ -121,7 +121,11 @@ async fn read(peer: &Peer, output: ChildStdout) {
     let mut lines = Lines::new(output, peer.context.max_message_bytes());
     while let Ok(Some(line)) = lines.next().await {
         match line {
-            Line::Text(line) => inbox::receive(peer, incoming::decode(line), None),
+            Line::Text(line) => {
+                let bytes = line.len();
+                inbox::receive(peer, incoming::decode(line), None);
+                peer.context.budget.pace(bytes).await;
+            }
             Line::TooLong(edges) => {
                 inbox::deliver(peer, incoming::unreadable(edges, inbox::too_large(peer)), None);
             }

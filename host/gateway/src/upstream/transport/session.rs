@@ -25,7 +25,7 @@ pub fn start(endpoint: Arc<Endpoint>, queue: Queue) {
     endpoint.peer.context.tracker.clone().spawn(async move {
         let (peer, url) = (&endpoint.peer, &endpoint.http.url);
         let deliver = async |message: Outgoing| {
-            endpoint.deliver(url, message.text).await;
+            endpoint.deliver(url, message.text.value).await;
             drop(message.receipt);
         };
         let mut posting =

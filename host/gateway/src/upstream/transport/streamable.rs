@@ -12,6 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use super::endpoint::{Endpoint, NoStream};
 use super::events::{End, Events, Position};
+use crate::budget::{Account, Charged, UNPACED};
 use crate::upstream::call::{Cause, Ending, Failure, Mailbox, Rejection, Request};
 use crate::upstream::peer::inbox;
 use crate::upstream::peer::incoming::{self, Incoming};
@@ -25,10 +26,10 @@ pub fn send(
     endpoint: &Arc<Endpoint>,
     id: u64,
     request: &Request,
-    message: String,
+    message: Charged<String>,
     mailbox: Arc<Mailbox>,
 ) -> BoxFuture<'static, ()> {
-    let mut post = endpoint.post(&endpoint.http.url, message, request.owner.as_deref());
+    let mut post = endpoint.post_request(message, request.owner.as_deref());
     if !endpoint.peer.is_older() {
         post = post.headers(mirrored_headers(endpoint, request));
     }
@@ -79,6 +80,9 @@ impl Posted {
             Ok(response) => response,
             Err(failure) => return Some(Err(failure)),
         };
+        if endpoint.is_redirected(&response) {
+            return Some(Err(Failure::Unsent(endpoint.http.refusal(response.status()))));
+        }
         let is_success = response.status().is_success();
         // Only `initialize` begins a session, and it is sent before the revision is known.
         if is_success && peer.is_older() && endpoint.revision.get().is_none() {
@@ -87,9 +91,10 @@ impl Posted {
         if !is_success || !headers::has_type(response.headers(), EVENT_STREAM) {
             return Some(self.read_whole(response).await);
         }
+        let account = self.account();
         let mut events = Events::new(response, peer.context.max_message_bytes());
         loop {
-            match events.next("message").await {
+            match events.next_in_turn("message", &account).await {
                 Ok(message) => inbox::receive(peer, message, Some(self.id)),
                 Err(End::TooLarge) => return Some(self.too_large()),
                 Err(End::Closed) => match Box::pin(self.resume(events.position)).await {
@@ -104,6 +109,10 @@ impl Posted {
         }
     }
 
+    fn account(&self) -> Account {
+        self.endpoint.peer.context.budget.account(&self.owner.clone().unwrap_or_default())
+    }
+
     fn too_large(&self) -> Ending {
         Ok(Err(RpcError::internal(inbox::too_large(&self.endpoint.peer))))
     }
@@ -113,8 +122,8 @@ impl Posted {
         let (http, peer) = (&self.endpoint.http, &self.endpoint.peer);
         let (status, busy) = (response.status(), http.busy(&response));
         let limit = peer.context.max_message_bytes();
-        let mut body =
-            Vec::with_capacity(limit.min(response.content_length().unwrap_or(0) as usize));
+        let (length, mut turn) = (response.content_length(), None);
+        let mut body = Vec::with_capacity(limit.min(length.unwrap_or(0) as usize));
         while let Some(chunk) =
             response.chunk().await.map_err(|it| Failure::Lost(http.failure(it).into_cause()))?
         {
@@ -122,6 +131,10 @@ impl Posted {
                 return self.too_large();
             }
             body.extend_from_slice(&chunk);
+            if body.len() > UNPACED && turn.is_none() {
+                let most = length.map_or(limit, |length| length as usize);
+                turn = Some(self.account().turn_to_read(most).await);
+            }
         }
 
         let mut reply = None;
