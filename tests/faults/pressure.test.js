@@ -116,6 +116,19 @@ describe("pressure", { concurrency: 3 }, () => {
     },
   );
 
+  fault("a quota costs a count for each sixteenth of it, and not one for each task", {}, async (world) => {
+    const node = await world.proxiedNode({ maxUnfinishedPerOwner: 1600 });
+    let counts = 0;
+    node.network.rewrite = (chunk) => {
+      // Each run of the statement binds the realm and then the owner, and nothing else does.
+      if (chunk.includes("default\0\0\0\x03ada")) counts++;
+      return chunk;
+    };
+    for (let round = 0; round < 25; round++) await Promise.all((await node.createMany(10)).map(node.cancel));
+    await until("a count", () => counts);
+    assert.ok(counts <= 2, `${counts} counts`);
+  });
+
   fault("a result of some hundred KiB is read while large ones fill their connections", {}, async (world) => {
     const node = await world.node({ statementTimeoutMs: 60_000 });
     const [medium, ...large] = await node.createMany(3);

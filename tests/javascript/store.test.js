@@ -157,9 +157,20 @@ describe("the JavaScript store", { concurrency: 3 }, () => {
     assert.deepEqual(sent, ["first", "small"]);
     replies.first.reject(new Error("refused"));
     await assert.rejects(first, /refused/);
+    await until("the second to be sent", () => replies.second);
     replies.second.resolve();
     await second;
+    await until("the close to be sent", () => replies.close);
     assert.deepEqual(sent, ["first", "small", "second", "close"]);
+  });
+
+  test("large results that all fit are sent in separate turns of the event loop", async () => {
+    const room = new Room();
+    let sent = 0;
+    const all = [1, 2, 3].map(() => room.enter(10 << 20, async () => void sent++));
+    await all[0];
+    assert.equal(sent, 1);
+    await Promise.all(all);
   });
 
   test("a close that waits for the database can be aborted", async (t) => {
