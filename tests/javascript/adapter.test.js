@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { join } from "node:path";
 import { describe, test } from "node:test";
@@ -23,9 +24,9 @@ const question = (message) => inputRequired.elicit({ message, requestedSchema: {
 const accept = (value) => ({ action: "accept", content: { value } });
 const NO_TASKS = { elicitation: {} };
 
-async function serve(t, { url, schema }, tools, customise = () => {}) {
+async function serve(t, { url, schema, service = "test" }, tools, customise = () => {}) {
   const database = new pg.Pool({ connectionString: url });
-  const store = await Store.open({ database, schema, channel: schema, service: "test", maxResultBytes: 10_000 });
+  const store = await Store.open({ database, schema, channel: schema, service, maxResultBytes: 10_000 });
   const tasks = await durableTasks(store, { owner: ({ http }) => http.req.headers.get("x-user"), tools });
   defer(t, () => tasks.close({ graceMs: 0 }).then(() => database.end()));
   const { fetch } = createMcpHandler(() => {
@@ -92,6 +93,27 @@ describe("the SDK adapter", { concurrency: 3 }, () => {
     await assert.rejects(call(server, "rounds", { ...retry, requestState: "forged" }, NO_TASKS), { code: -32602 });
     assert.deepEqual((await call(server, "rounds", retry, NO_TASKS)).content, say("secret ab").content);
     assert.equal((await server.store.operator.list()).tasks.length, 0);
+  });
+
+  test("a requestState is for its own service, and one from release 0.1.0 still reads", async (t) => {
+    const database = testSchema(t);
+    const [server, other] = [
+      await serve(t, database, [twoRounds]),
+      await serve(t, { ...database, service: "other" }, [twoRounds]),
+    ];
+    const inputResponses = { next: accept("ab") };
+    const { requestState } = await call(server, "rounds", {}, NO_TASKS);
+    await assert.rejects(call(other, "rounds", { requestState, inputResponses }, NO_TASKS), { code: -32602 });
+
+    const purpose = `request-state ${createHash("sha256").update('["rounds",{}]').digest("base64url")}`;
+    const released = await server.store.handles.mint("earlier ", {
+      purpose,
+      owner: "ada",
+      lifetimeMs: 600_000,
+      sealed: true,
+    });
+    const { content } = await call(server, "rounds", { requestState: released, inputResponses }, NO_TASKS);
+    assert.deepEqual(content, say("earlier ab").content);
   });
 
   test("only the owner reaches a task, and a cancel on another node aborts its tool", async (t) => {

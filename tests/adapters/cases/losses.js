@@ -89,6 +89,20 @@ export default {
     ],
   },
 
+  "a closing node does not wait to the end for a tool that can start over": {
+    needs: "embedded",
+    steps: [
+      { call: "read_only", script: waits },
+      { journal: ["start"] },
+      { signal: "SIGTERM" },
+      { exits: 0 },
+      { open: "end" },
+      { start: {} },
+      { gives: [] },
+      { journal: ["start", "start"] },
+    ],
+  },
+
   "a closing node lets a tool finish, and leaves new tasks and the rest of a resumable one to others": {
     needs: "embedded",
     steps: [
