@@ -152,7 +152,7 @@ async fn only_a_repeatable_tool_runs_again_when_its_node_leaves() {
         assert!(a.process.wait().await.unwrap().success());
 
         let done = b.reaches(&stocktake, "completed").await;
-        assert_eq!(text(&done["result"]), "counted 15 shelves");
+        assert_eq!(text(&done["result"]), "counted 30 shelves");
         b.reaches(&order, "failed").await;
     })
     .await;
