@@ -59,6 +59,7 @@ test("a well-behaved owner's tasks all complete beside locks, a full disk and a 
   const excess = { taskId, gate: newGate(t).gate, body: bulkyCall("measure", MIB) };
   const faults = await databaseFaults(t, db);
 
+  const idle = nodes.map((node) => node.resetPeak());
   const [tasks, refusals] = [new Map(), new Set()];
   let loading = true;
   const load = Array.from({ length: 4 }, async (_, client) => {
@@ -94,5 +95,7 @@ test("a well-behaved owner's tasks all complete beside locks, a full disk and a 
     assert.equal(task.result?.content[0].text, text, JSON.stringify(task));
   }
   assert.deepEqual([...refusals], []);
-  t.diagnostic(`${tasks.size} tasks through ${FAULTS} faults`);
+  const growth = Math.max(...nodes.map((node, at) => node.peak() - idle[at]));
+  t.diagnostic(`${tasks.size} tasks through ${FAULTS} faults, ${growth | 0} MB above idle`);
+  assert.ok(growth < 150, `${growth} MB`);
 });

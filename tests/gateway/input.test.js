@@ -4,6 +4,7 @@ import { test } from "node:test";
 import { fixture, gateway, httpUpstream, text } from "../harness/gateway.js";
 import { freePort } from "../harness/process.js";
 import { seeded } from "../harness/random.js";
+import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
 test("requests", async (t) => {
@@ -51,8 +52,10 @@ test("requests", async (t) => {
       client.open("vendor/method", { value: "RAW" }, { raw: "[".repeat(depth) + "]".repeat(depth) });
     assert.ok((await (await nested(98)).json()).result);
     for (const depth of [99, 40_000]) await refused(nested(depth), 400, -32600, /100 levels/);
-    await node.client().start("wait", gated(t).args);
+    const running = await node.client().start("wait", gated(t).args);
     await assert.rejects(node.client().call("wait"), /running/);
+    await node.client().cancel(running);
+    await until("the owner's one place to be free", () => client.call("echo", { text: "" }));
   });
 
   await t.test("spread over lines reach a stdio upstream whole", async () => {

@@ -17,17 +17,18 @@ const META = {
 export const message = (method, params, id = 1) =>
   JSON.stringify({ jsonrpc: "2.0", id, method, params: { ...params, _meta: META } });
 
+export const requestHeaders = (method, name, others) => ({
+  "content-type": "application/json",
+  accept: "application/json, text/event-stream",
+  "mcp-protocol-version": "2026-07-28",
+  "mcp-method": method,
+  ...(name && { "mcp-name": name }),
+  ...others,
+});
+
 /** Sends one request, and gives its `{ result }` or `{ error }`. It rejects if no JSON comes back. */
 export function post(url, method, params = {}, { timeout = 30_000, headers = {} } = {}) {
-  const name = params.name ?? params.taskId;
-  const all = {
-    "content-type": "application/json",
-    accept: "application/json, text/event-stream",
-    "mcp-protocol-version": "2026-07-28",
-    "mcp-method": method,
-    ...(name && { "mcp-name": name }),
-    ...headers,
-  };
+  const all = requestHeaders(method, params.name ?? params.taskId, headers);
   return new Promise((resolve, reject) => {
     const sent = request(url, { method: "POST", agent, headers: all, timeout }, (response) => {
       const chunks = [];

@@ -1,7 +1,7 @@
 // The ways in which one owner can fill a node's memory. Each flood is prepared first, and then gives
 // a function that starts it. That resolves when the node has been offered all of it.
 import assert from "node:assert/strict";
-import { sleep, until } from "../harness/wait.js";
+import { sleep } from "../harness/wait.js";
 import { newGate } from "./node.js";
 import { bulkyCall, lastMessage } from "./owner.js";
 
@@ -9,7 +9,6 @@ import { bulkyCall, lastMessage } from "./owner.js";
 export const FLOOD_FLAGS = ["--task-mode", "always", "--tool", "measure=auto"];
 
 const times = (count, action) => Array.from({ length: count }, action);
-const SLOWLY = { timeout: 1_800_000, interval: 100 };
 
 /** Waits until all of `requests` have ended, or the node has taken no more memory for a while. */
 export async function plateau(node, requests, quiet) {
@@ -59,7 +58,7 @@ export function floods({ unit = 1 << 20, scale = 1, quiet = 5000 } = {}) {
           const responses = await Promise.all(times(4, () => owner.unread("tools/call", { name: "hold" }, body)));
           for (const response of responses) assert.equal((await lastMessage(response)).error, undefined);
         }
-        await until("every task to run", async () => (await node.counts()).started === started + 40 * scale, SLOWLY);
+        await owner.waitFor("every task to run", async () => (await node.counts()).started === started + 40 * scale);
         open();
       };
     },

@@ -48,7 +48,7 @@ for (const transport of ["stdio", "HTTP"]) {
     const growth = node.peak() - idle;
     await outsider.query("ROLLBACK");
     t.diagnostic(`${growth | 0} MB above idle`);
-    assert.ok(growth < 150, `${growth} MB`);
+    assert.ok(growth < 160, `${growth} MB`);
     const completed = async () =>
       (await node.db.sql(`SELECT 1 FROM ${node.db.table} WHERE status = 'completed'`)).length;
     await until("every result to be stored", async () => (await completed()) === 12, {

@@ -3,19 +3,30 @@ import assert from "node:assert/strict";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { defer } from "../harness/cleanup.js";
-import { message, post } from "../harness/load.js";
-import { sleep, until } from "../harness/wait.js";
+import { message, post, requestHeaders } from "../harness/load.js";
+import { sleep } from "../harness/wait.js";
 
 const PATIENT = 600_000;
 
 export class Owner {
   #connections = new Set();
+  #isGone = false;
 
   /** Whatever it leaves open is closed when `t` ends. */
   constructor(t, url, name) {
     this.url = url;
     this.name = name;
-    defer(t, () => this.hangUp());
+    defer(t, () => {
+      this.#isGone = true;
+      this.hangUp();
+    });
+  }
+
+  /** Waits until `probe` gives something truthy. A flood that is cut off stops waiting with its owner. */
+  async waitFor(what, probe) {
+    for (const deadline = performance.now() + PATIENT; !(await probe()); await sleep(100)) {
+      assert.ok(!this.#isGone && performance.now() < deadline, `waited in vain for ${what}`);
+    }
   }
 
   hangUp() {
@@ -50,21 +61,14 @@ export class Owner {
       ids.push(result.taskId);
     }
     const stored = async () => (await db.sql(finished, [ids]))[0].n === count;
-    await until("the results to be stored", stored, { timeout: PATIENT, interval: 100 });
+    await this.waitFor("the results to be stored", stored);
     return ids;
   }
 
   /** A request on a connection of its own, with nothing of its body sent yet. */
   open(method, name, headers) {
-    const all = {
-      "content-type": "application/json",
-      accept: "application/json, text/event-stream",
-      "mcp-protocol-version": "2026-07-28",
-      "mcp-method": method,
-      ...(name && { "mcp-name": name }),
-      "x-owner": this.name,
-      ...headers,
-    };
+    assert.ok(!this.#isGone, "the owner has gone");
+    const all = requestHeaders(method, name, { "x-owner": this.name, ...headers });
     const opened = request(this.url, { method: "POST", agent: false, headers: all }).on("error", () => {});
     this.#connections.add(opened);
     return opened;
