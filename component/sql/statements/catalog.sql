@@ -17,7 +17,7 @@ SELECT ARRAY(
         SELECT f.name FROM unnest(@functions, @digests) f (name, digest)
         WHERE NOT EXISTS (
             SELECT FROM pg_catalog.pg_proc p
-            WHERE p.proname = f.name::name AND p.pronamespace = s.oid
+            WHERE p.proname = f.name::name AND p.pronamespace = s.oid AND NOT p.prosecdef
                 AND sha256(convert_to(replace(p.prosrc, chr(13), ''), 'UTF8')) = f.digest
         )
     ) AS wrong_functions, --: text[]

@@ -22,7 +22,8 @@ SELECT NULL::bigint AS entry, --: entry
 -- each: key bytea?, former_key bytea?, wait_reason utf8?, seeks_slot boolean, tool_limit bigint?
 -- Any other create, and one that may have happened before. Each entry gets the task that has its id
 -- or key. With a `wait_reason` the task joins the queue, and if it `seeks_slot` it leaves the queue
--- again at once when the limits allow. 0.1.0 stored a key as `former_key`.
+-- again at once when the limits allow. 0.1.0 stored a key as `former_key`, and knows no other form, so
+-- that form is used for as long as one of its nodes lives.
 DECLARE
     slots bigint;
     tool_slots bigint;
@@ -30,7 +31,7 @@ DECLARE
 BEGIN
     WITH discarded AS (
         DELETE FROM {tasks} t USING {entries}
-        WHERE t.idempotency_key = ANY (ARRAY[@key]) AND t.discard_after <= now()
+        WHERE t.idempotency_key = ANY (ARRAY[@key, @former_key]) AND t.discard_after <= now()
         RETURNING t.id
     )
     DELETE FROM {steps} WHERE task = ANY (ARRAY(SELECT id FROM discarded));
@@ -49,12 +50,17 @@ BEGIN
         @repeatable, @poll_interval_ms, @ttl_ms, @keep_ms,
         coalesce(now() + @ttl_ms * interval '1 ms', 'infinity'),
         coalesce(now() + (@ttl_ms + coalesce(@keep_ms, @ttl_ms)) * interval '1 ms', 'infinity'),
-        @key, nullif(@hidden, false), @wait_reason,
+        CASE WHEN @key IS NOT NULL
+            AND EXISTS (SELECT FROM {nodes} old WHERE old.release IS NULL AND old.seen_at + old.lease >= now())
+            AND NOT EXISTS (SELECT FROM {tasks} t WHERE t.idempotency_key = ANY (ARRAY[@key, @former_key]))
+        THEN @former_key ELSE @key END,
+        nullif(@hidden, false), @wait_reason,
         CASE WHEN @wait_reason IS NOT NULL THEN now() END, CASE WHEN @wait_reason IS NOT NULL THEN 0 END
     FROM {entries}
     WHERE @former_key IS NULL OR NOT EXISTS (
         SELECT FROM {tasks} t
-        WHERE t.idempotency_key = @former_key AND t.service LIKE @node.kin AND t.discard_after > now()
+        WHERE t.idempotency_key = @former_key AND t.discard_after > now()
+            AND coalesce(t.realm = @node.realm, t.service LIKE @node.kin)
         OFFSET 0
     )
     ON CONFLICT DO NOTHING;
@@ -82,7 +88,7 @@ BEGIN
         UNION ALL
         SELECT * FROM {tasks} WHERE idempotency_key = @key
         UNION ALL
-        SELECT * FROM {tasks} WHERE idempotency_key = @former_key AND service LIKE @node.kin
+        SELECT * FROM {tasks} WHERE idempotency_key = @former_key AND coalesce(realm = @node.realm, service LIKE @node.kin)
         LIMIT 1
     ) t;
 END

@@ -72,14 +72,6 @@ CREATE TABLE IF NOT EXISTS {turns} (
     PRIMARY KEY (service, tool)
 );
 
--- Deletes up to `most` discarded tasks and says how many. Its name never changes, for pg_cron.
-CREATE OR REPLACE FUNCTION {sweep}(most bigint)
-RETURNS bigint
-LANGUAGE plpgsql AS $$
-BEGIN
-    RETURN (SELECT * FROM {v2_sweep}(most));
-END $$;
-
 -- A running node of 0.1.0 goes on making, finishing and serving tasks. It knows neither the newer
 -- stored calls nor the rules for a rerun, so from here on it is given no task to take or to rescue.
 IF EXISTS (SELECT FROM {nodes} WHERE release IS NULL AND seen_at + lease >= now()) THEN

@@ -32,7 +32,7 @@ FOR item IN
         WHERE found_version < 2 AND oid = ANY (ARRAY['{steps}', '{turns}']::regclass[])
         UNION ALL
         SELECT 'FUNCTION', oid::regprocedure::text, proowner FROM pg_catalog.pg_proc
-        WHERE pronamespace = '"{schema_name}"'::regnamespace AND proname = ANY (ARRAY[{function_names}])
+        WHERE pronamespace = '"{schema_name}"'::regnamespace AND proname = ANY (ARRAY[{all_functions}])
     )
     SELECT format('ALTER %s %s OWNER TO %s', kind, name, relowner::regrole) AS command
     FROM added, task_table WHERE owner <> relowner

@@ -4,8 +4,12 @@ DO $upgrade$
 DECLARE
     found_version bigint := 0;
     usual_lock_timeout text := current_setting('lock_timeout');
+    usual_messages text := current_setting('client_min_messages');
     item record;
 BEGIN
+-- Each IF EXISTS that finds nothing to do would otherwise put a notice in the node's log.
+PERFORM set_config('client_min_messages', 'warning', true);
+
 -- Nodes that start together take turns, and all but the first find nothing to do.
 PERFORM pg_advisory_xact_lock(hashtextextended('mcp-durable {schema_name}', 0));
 
@@ -45,7 +49,21 @@ PERFORM set_config('lock_timeout', '250ms', true);
 
 {steps_to_run}
 
+-- A changed function may have another result, and then it cannot be replaced.
+FOR item IN
+    SELECT oid::regprocedure AS name FROM pg_catalog.pg_proc
+    WHERE pronamespace = '"{schema_name}"'::regnamespace AND proname = ANY (ARRAY[{function_names}])
+        AND encode(sha256(convert_to(replace(prosrc, chr(13), ''), 'UTF8')), 'hex') <> ALL (ARRAY[{function_digests}])
+LOOP
+    EXECUTE format('DROP FUNCTION %s', item.name);
+END LOOP;
+
 {functions}
+
+-- This one keeps its name, for pg_cron. So in a newer schema it belongs to the newer release.
+IF found_version <= {schema_version} THEN
+{sweep_function}
+END IF;
 
 -- On a small table the indexes are built here and now.
 IF found_version < {schema_version} THEN
@@ -69,4 +87,5 @@ END IF;
 {rights}
 
 PERFORM set_config('lock_timeout', usual_lock_timeout, true);
+PERFORM set_config('client_min_messages', usual_messages, true);
 END $upgrade$;

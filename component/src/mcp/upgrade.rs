@@ -91,9 +91,9 @@ pub fn upgrade_continuation(
     };
     let mut rounds = Rounds { begun: true, settled: asked.len(), ..Rounds::default() };
     let state = match runner {
-        // The demonstration tools parked with nothing, and went on from the stored call.
+        // The demonstration tools parked with no state, and under their own keys.
         Runner::Gateway if continuation == "null" => {
-            rounds = Rounds::default();
+            rounds.last_round = under_prefix("");
             "null"
         }
         Runner::Gateway => {

@@ -92,8 +92,8 @@ impl Database {
 
     /// None if the task table is missing.
     pub async fn inspect(&self) -> Result<Option<InspectRow>> {
-        let (functions, digests) =
-            script::functions(&self.names).map(|it| (it.name, it.digest)).unzip();
+        let functions = script::all_functions(&self.names);
+        let (functions, digests) = functions.map(|it| (it.name, it.digest)).unzip();
         let retired = script::retired_functions(&self.names).collect();
         let indexes = script::indexes(&self.names).map(|index| index.name).collect();
         Ok(self.run(Inspect { functions, digests, retired, indexes }, Sending::USUAL).await?.pop())
@@ -136,6 +136,11 @@ impl Database {
                 "has schema version {version} but lacks the column {column}; restore what was \
                  dropped or changed"
             )));
+        }
+        if version > SCHEMA_VERSION {
+            // This function's name carries no version, so the newer release has replaced it.
+            let sweep = script::sweep_function(&self.names).name;
+            found.wrong_functions.retain(|name| *name != sweep);
         }
         Ok(Finding::Mendable(match (stamp, found.wrong_functions.first()) {
             (None, _) => {

@@ -44,14 +44,18 @@ pub fn upgrade(names: &Names) -> String {
     let steps = STEPS.iter().zip(1..).map(|(step, number)| {
         format!("IF found_version < {number} THEN\n{}END IF;\n\n", names.render(step))
     });
-    let function_names = [("function_names", list(functions(names).map(|it| it.name)))];
+    let all_functions = [("all_functions", list(all_functions(names).map(|it| it.name)))];
+    let hex = |digest: Vec<u8>| digest.iter().map(|byte| format!("{byte:02x}")).collect();
     let parts = [
         ("schema_version", SCHEMA_VERSION.to_string()),
         ("steps_to_run", steps.collect()),
         ("functions", functions(names).map(|function| function.definition).collect()),
+        ("function_names", list(functions(names).map(|function| function.name))),
+        ("function_digests", list(functions(names).map(|function| hex(function.digest)))),
+        ("sweep_function", sweep_function(names).definition),
         ("indexes", indexes(names).map(|index| index.create(false) + ";\n").collect()),
         ("retired_functions", list(retired_functions(names))),
-        ("rights", names.render_with(sql!("upgrade/rights"), &function_names)),
+        ("rights", names.render_with(sql!("upgrade/rights"), &all_functions)),
     ];
     names.render_with(sql!("upgrade/upgrade"), &parts)
 }
@@ -72,17 +76,34 @@ pub struct Function {
     definition: String,
 }
 
-pub fn functions(names: &Names) -> impl Iterator<Item = Function> {
+impl Function {
+    fn new(names: &Names, suffix: &str, head: &str, body: &str) -> Self {
+        let qualified = names.qualified(suffix);
+        Self {
+            name: names.derived(suffix),
+            digest: Sha256::digest(body).to_vec(),
+            definition: format!("CREATE OR REPLACE FUNCTION {qualified}{head} AS $${body}$$;\n\n"),
+        }
+    }
+}
+
+pub fn all_functions(names: &Names) -> impl Iterator<Item = Function> {
+    functions(names).chain([sweep_function(names)])
+}
+
+/// The functions of this release's statements, whose names carry the schema's version.
+fn functions(names: &Names) -> impl Iterator<Item = Function> {
     SOURCES.iter().filter_map(|source| {
         let Form::Function { head, body, .. } = source.form else { return None };
-        let (suffix, body) = (source.function_suffix(), names.render(body));
-        let qualified = names.qualified(&suffix);
-        Some(Function {
-            name: names.derived(&suffix),
-            digest: Sha256::digest(&body).to_vec(),
-            definition: format!("CREATE OR REPLACE FUNCTION {qualified}{head} AS $${body}$$;\n\n"),
-        })
+        Some(Function::new(names, &source.function_suffix(), head, &names.render(body)))
     })
+}
+
+/// The documented `<table>_sweep`, which calls this release's statement.
+pub fn sweep_function(names: &Names) -> Function {
+    let statement = names.qualified(&format!("v{SCHEMA_VERSION}_sweep"));
+    let body = format!("BEGIN RETURN (SELECT * FROM {statement}(most)); END");
+    Function::new(names, "sweep", "(most bigint)\nRETURNS bigint\nLANGUAGE plpgsql", &body)
 }
 
 pub struct Index {
