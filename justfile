@@ -63,6 +63,14 @@ contract: build
 postgres-versions: build
     for bin in "$TEST_POSTGRES_14_BIN" "$TEST_POSTGRES_18_BIN"; do TEST_DATABASE_URL='' TEST_POSTGRES_BIN=$bin scripts/with-postgres scripts/contract CONTRACT_HOST=wasmtime; done
 
+# Upgrade a million tasks, replace a running gateway of 0.1.0, and roll through a trial schema step
+upgrade-long *names: build
+    scripts/with-postgres tests/upgrade/long/run "$@"
+
+# Have release 0.1.0 write the database that the upgrade tests start from
+upgrade-record:
+    node --test tests/upgrade/released/record.js
+
 # Install from git and from the packaged crate, outside the checkout, and run a task with each
 install-check:
     scripts/with-postgres scripts/install-check
