@@ -210,7 +210,7 @@ describe("the indexes of a large table", () => {
     const { db, shape } = await upgradedWithoutIndexes(t);
     const release = await holding(t, db, `lock ${db.table} in row exclusive mode`);
     const nodes = await Promise.all([open(t, db), open(t, db), open(t, db)]);
-    const builder = await backend(db, "query like 'CREATE INDEX CONCURRENTLY%' and wait_event_type = 'Lock'");
+    const builder = await backend(db, "query like '%CREATE INDEX CONCURRENTLY%' and wait_event_type = 'Lock'");
     for (const node of nodes) await node.complete(await node.create());
     await db.sql(`select pg_terminate_backend(${builder}, 20000)`);
     assert.ok(
