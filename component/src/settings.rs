@@ -20,6 +20,10 @@ const MAX_PAYLOAD: u64 = 512 * MEBIBYTE;
 /// The longest owner, service, tool name or key.
 const MAX_LABEL: usize = 2000;
 
+/// The default quotas.
+pub const MAX_UNFINISHED_PER_OWNER: u32 = 1_000_000;
+pub const MAX_STORED_BYTES_PER_OWNER: u64 = 16 * 1024 * MEBIBYTE;
+
 pub struct Settings {
     pub schema: String,
     pub table: String,
@@ -173,13 +177,13 @@ impl Settings {
             max_unfinished_per_owner: count(
                 "max-unfinished-per-owner",
                 config.max_unfinished_per_owner,
-                1_000_000,
+                MAX_UNFINISHED_PER_OWNER,
                 1,
             )?,
             max_stored_bytes_per_owner: number(
                 "max-stored-bytes-per-owner",
                 config.max_stored_bytes_per_owner,
-                16 * 1024 * MEBIBYTE,
+                MAX_STORED_BYTES_PER_OWNER,
                 1..=1 << 53,
             )?,
             max_queued_calls: count("max-queued-calls", config.max_queued_calls, 65_536, 1)?,

@@ -16,7 +16,7 @@ contract("an owner's unfinished tasks stop at the quota, until one ends", async 
   await refused(node.create(), "overloaded");
 });
 
-contract("a burst does not pass the quota, and another node soon learns of it", async (world) => {
+contract("a burst does not pass the quota, and another node soon learns of it", ["held"], async (world) => {
   const [first, second] = await world.nodes(2, { maxUnfinishedPerOwner: 32 });
   const made = async (burst) => (await Promise.allSettled(burst)).filter(({ value }) => value).length;
   assert.equal(await made(Array.from({ length: 100 }, () => first.create())), 32);

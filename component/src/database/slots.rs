@@ -95,8 +95,10 @@ mod tests {
 
     use super::*;
 
-    /// Starts a waiter for each rank. Each notes its rank and whether it got a slot.
-    fn wait(slots: &Rc<Slots>, ranks: &[u64]) -> (LocalPool, Rc<RefCell<Vec<(u64, bool)>>>) {
+    /// Each waiter's rank and whether it got a slot, in the order that they ended.
+    type Log = Rc<RefCell<Vec<(u64, bool)>>>;
+
+    fn wait(slots: &Rc<Slots>, ranks: &[u64]) -> (LocalPool, Log) {
         let (mut pool, log) = (LocalPool::new(), Rc::new(RefCell::new(Vec::new())));
         for &rank in ranks {
             let (slots, log) = (slots.clone(), log.clone());

@@ -15,6 +15,7 @@ use super::Node;
 use crate::database::Sending;
 use crate::database::statements::{CountStoredBytes, CountUnfinished};
 use crate::error::{Error, Result};
+use crate::settings::{MAX_STORED_BYTES_PER_OWNER, MAX_UNFINISHED_PER_OWNER};
 
 /// What a task's row and index entries count for, besides its values.
 const ROW_BYTES: u64 = 256;
@@ -41,6 +42,7 @@ type Account = [Meter; 2];
 #[derive(Default)]
 struct Meter {
     counted: Cell<u64>,
+    was_counted: Cell<bool>,
     /// What this node has added since it began that count.
     added: Cell<u64>,
     /// What is on its way to the table, so that a count may miss it.
@@ -90,7 +92,8 @@ impl Node {
         };
         for quota in quotas {
             let meter = &account[quota as usize];
-            if is_over(&quota) && self.runtime.now() >= meter.rests_until.get() {
+            let is_unknown = !meter.was_counted.get() && self.counts_first(quota);
+            if (is_unknown || is_over(&quota)) && self.runtime.now() >= meter.rests_until.get() {
                 // The estimate knows nothing of tasks that have finished or gone.
                 let began = self.runtime.now();
                 self.count(owner, &account, quota).await;
@@ -114,6 +117,16 @@ impl Node {
     /// Counts a write to an owner's task. It is never refused, since that would lose work.
     pub fn charge(&self, owner: &str, bytes: usize) -> Charge {
         Charge::new(self.account(owner), [0, bytes as u64])
+    }
+
+    /// A passive node may last for only one request, and so never add up enough to count. With a
+    /// quota that its user chose, it counts before each owner's first task.
+    fn counts_first(&self, quota: Quota) -> bool {
+        let default = match quota {
+            Quota::Unfinished => MAX_UNFINISHED_PER_OWNER.into(),
+            Quota::StoredBytes => MAX_STORED_BYTES_PER_OWNER,
+        };
+        self.settings.passive && self.limit(quota).1 != default
     }
 
     fn limit(&self, quota: Quota) -> (&'static str, u64) {
@@ -175,6 +188,7 @@ impl Node {
             }
         }
         meter.added.update(|added| added - included);
+        meter.was_counted.set(true);
         meter.counting.take();
     }
 }
