@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
@@ -11,8 +11,8 @@ use super::connections::{Connections, Rows};
 use crate::bindings::postgres::Statement;
 use crate::bindings::sql::DatabaseError;
 
-/// A node that is stuck for good must lose its lease in the end. This is seven and a half leases.
-const MAX_REPEATS: usize = 25;
+/// A node that is stuck for good must lose its lease in the end.
+const LONGEST_STALL: Duration = Duration::from_secs(90);
 
 /// One thread for the whole process, which runs nothing but urgent statements.
 static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
@@ -46,7 +46,8 @@ impl Heartbeats {
             // A node that has closed must not keep its connection while this sleeps.
             let pool = Arc::downgrade(&connections);
             drop(connections);
-            for _ in 0..MAX_REPEATS {
+            let began = Instant::now();
+            while began.elapsed() < LONGEST_STALL {
                 tokio::time::sleep(interval * 3 / 2).await;
                 if sent.upgrade().is_none_or(|sent| sent.load(Relaxed) != number) {
                     return;
