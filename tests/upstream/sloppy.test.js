@@ -59,9 +59,9 @@ test("an upstream on stdio", async (t) => {
       const call = within("the reply", ada.call("print", { text: printed, padding: 200_000 }), 10_000);
       if (expected instanceof RegExp) await assert.rejects(call, expected);
       else assert.equal(text(await call), expected);
-      if (logged) await node.child.waitFor(logged, 10_000);
       await ada.call("release");
       assert.deepEqual((await holding).result?.content, say("released").content);
+      if (logged) await node.child.waitFor(logged, 10_000);
     });
   }
 

@@ -28,8 +28,7 @@ pub fn start(endpoint: Arc<Endpoint>, queue: Queue) {
             endpoint.deliver(url, message.text.value).await;
             drop(message.receipt);
         };
-        let mut posting =
-            std::pin::pin!(queue.for_each_concurrent(None, |message| deliver(message)));
+        let mut posting = std::pin::pin!(queue.for_each_concurrent(None, deliver));
         let cause = tokio::select! {
             () = &mut posting => Cause::Stopped,
             cause = peer.stopped() => cause,
