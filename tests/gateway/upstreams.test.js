@@ -71,7 +71,9 @@ for (const [revision, transport] of KINDS) {
     await t.test("has its changes relayed to those who asked", async (t) => {
       const tools = await listen(t, client, { toolsListChanged: true, promptsListChanged: true });
       const resource = await listen(t, client, { resourceSubscriptions: ["test://one"] });
-      assert.deepEqual(tools.granted, { toolsListChanged: true });
+      // An older upstream may announce a change to a list without having declared that it would.
+      const undeclared = revision === CURRENT ? {} : { promptsListChanged: true };
+      assert.deepEqual(tools.granted, { toolsListChanged: true, ...undeclared });
       await plain.call("change", { uri: "test://one" });
       await plain.call("change");
       const { params } = await resource.method("notifications/resources/updated");
