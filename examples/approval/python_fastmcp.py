@@ -16,7 +16,9 @@ SCHEMA = {"type": "object", "properties": {"approved": {"type": "boolean"}}}
 @server.tool
 def deploy(version: str, context: Context) -> str | InputRequiredResult:
     if not context.input_responses:
-        form = ElicitRequestFormParams(message=f"Deploy {version}?", requested_schema=SCHEMA)
+        form = ElicitRequestFormParams(
+            message=f"Deploy {version}?", requested_schema=SCHEMA
+        )
         # The state comes back with the answer. It records what exactly was put up for approval.
         questions = {"approval": ElicitRequest(params=form)}
         return InputRequiredResult(input_requests=questions, request_state=version)

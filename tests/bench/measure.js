@@ -22,13 +22,21 @@ export async function timed(work) {
 }
 
 export const figure = (measure, unit, ours, peerName, peer) => ({
-  measure, unit, ours, peerName, peer, lowerIsBetter: !unit.endsWith("/s"),
+  measure,
+  unit,
+  ours,
+  peerName,
+  peer,
+  lowerIsBetter: !unit.endsWith("/s"),
 });
 
 /** Runs a program that prints one JSON value a line. */
 export async function figures(command, args, env) {
   const output = await succeed(command, args, { env, timeout: 1_800_000, stdio: ["pipe", "pipe", "inherit"] });
-  return output.trim().split("\n").map((line) => JSON.parse(line));
+  return output
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 }
 
 export const native = (...args) => figures(built("bench"), args.map(String));

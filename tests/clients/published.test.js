@@ -15,7 +15,9 @@ const clientInfo = { name: "test", version: "1" };
 
 async function fastmcp(url, scenario) {
   assert.ok(process.env.TEST_PYTHON, "set TEST_PYTHON to a Python that has tests/requirements.txt installed");
-  return JSON.parse(await succeed(process.env.TEST_PYTHON, [join(import.meta.dirname, "fastmcp_client.py"), url, scenario]));
+  return JSON.parse(
+    await succeed(process.env.TEST_PYTHON, [join(import.meta.dirname, "fastmcp_client.py"), url, scenario]),
+  );
 }
 
 test("FastMCP runs a published server's long tool as a task, whose result outlasts a restart", async (t) => {
@@ -94,7 +96,9 @@ describe("in front of the demo", { concurrency: 2 }, () => {
     test(`the Inspector's command line, in its ${era} era`, async (t) => {
       const call = ["--method", "tools/call", "--tool-name", "countdown", "--tool-arg", "seconds=1"];
       const args = ["--cli", node.url, "--protocol-era", era, ...call];
-      const output = await succeed(join(root, "tests/node_modules/.bin/mcp-inspector"), args, { env: { HOME: tempDir(t) } });
+      const output = await succeed(join(root, "tests/node_modules/.bin/mcp-inspector"), args, {
+        env: { HOME: tempDir(t) },
+      });
       assert.equal(text(JSON.parse(output)), ALL_THREE.finished);
     });
   }

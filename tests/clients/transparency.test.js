@@ -19,8 +19,11 @@ const REQUESTS = [
   ["prompts/get", { name: "simple-prompt" }],
   ["prompts/get", { name: "args-prompt", arguments: { city: "Tromsø" } }],
   ["prompts/get", { name: "missing" }],
-  ["completion/complete", { ref: { type: "ref/prompt", name: "completable-prompt" }, argument: { name: "department", value: "E" } }],
-  call("echo", { message: "\u0000 😀 \u2028 \"" }),
+  [
+    "completion/complete",
+    { ref: { type: "ref/prompt", name: "completable-prompt" }, argument: { name: "department", value: "E" } },
+  ],
+  call("echo", { message: '\u0000 😀 \u2028 "' }),
   call("get-sum", { a: 1.1, b: 1e21 }),
   call("get-sum", { a: "one" }),
   call("get-tiny-image", {}),
@@ -36,17 +39,29 @@ async function connectDirectly(t) {
   const [command, ...args] = everything();
   const child = start(t, command, args);
   const write = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  const received = () => child.stdout.split("\n").slice(0, -1).map((line) => JSON.parse(line));
+  const received = () =>
+    child.stdout
+      .split("\n")
+      .slice(0, -1)
+      .map((line) => JSON.parse(line));
   let lastId = 0;
   function send(method, params) {
     const id = ++lastId;
     write({ id, method, params });
-    return until(`a reply to ${method}`, () => received().find((message) => message.id === id && !message.method), { timeout: 30_000 });
+    return until(`a reply to ${method}`, () => received().find((message) => message.id === id && !message.method), {
+      timeout: 30_000,
+    });
   }
   const capabilities = { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} };
-  const { result } = await send("initialize", { protocolVersion: "2025-11-25", capabilities, clientInfo: { name: "test", version: "1" } });
+  const { result } = await send("initialize", {
+    protocolVersion: "2025-11-25",
+    capabilities,
+    clientInfo: { name: "test", version: "1" },
+  });
   write({ method: "notifications/initialized" });
-  await until("the tools for those capabilities", async () => (await send("tools/list", {})).result.tools.some(({ name }) => name === "get-roots-list"));
+  await until("the tools for those capabilities", async () =>
+    (await send("tools/list", {})).result.tools.some(({ name }) => name === "get-roots-list"),
+  );
   return { send, greeting: result };
 }
 
@@ -57,9 +72,15 @@ async function reply(client, [method, params]) {
 }
 
 test("a published server's replies pass through unchanged", async (t) => {
-  const [direct, node] = await Promise.all([connectDirectly(t), gateway(t, { upstream: everything(), flags: ["--task-after", "1m"] })]);
+  const [direct, node] = await Promise.all([
+    connectDirectly(t),
+    gateway(t, { upstream: everything(), flags: ["--task-after", "1m"] }),
+  ]);
   const [older, current] = [await OlderClient.connect(node.url), node.client()];
-  assert.deepEqual([older.greeting.serverInfo, older.greeting.instructions], [direct.greeting.serverInfo, direct.greeting.instructions]);
+  assert.deepEqual(
+    [older.greeting.serverInfo, older.greeting.instructions],
+    [direct.greeting.serverInfo, direct.greeting.instructions],
+  );
 
   for (const request of REQUESTS) {
     await t.test(`${request[0]} ${request[1].name ?? request[1].uri ?? ""}`, async () => {
@@ -71,8 +92,14 @@ test("a published server's replies pass through unchanged", async (t) => {
       const { resultType, ttlMs, cacheScope, _meta, ...rest } = result ?? {};
       assert.equal(JSON.stringify({ result: result && rest, error }), expected);
       if (!result) return;
-      assert.deepEqual([resultType, ttlMs, cacheScope], ["complete", ...(CACHEABLE.test(request[0]) ? [0, "private"] : [undefined, undefined])]);
-      assert.deepEqual(Object.keys(_meta ?? {}).filter((key) => key !== "io.modelcontextprotocol/serverInfo"), []);
+      assert.deepEqual(
+        [resultType, ttlMs, cacheScope],
+        ["complete", ...(CACHEABLE.test(request[0]) ? [0, "private"] : [undefined, undefined])],
+      );
+      assert.deepEqual(
+        Object.keys(_meta ?? {}).filter((key) => key !== "io.modelcontextprotocol/serverInfo"),
+        [],
+      );
     });
   }
 });

@@ -24,7 +24,10 @@ contract("each cacheable method has a preset, stamped as both fields", async (wo
   const node = await world.node();
   for (const [method, preset] of Object.entries(PRESETS)) {
     assert.deepEqual(await node.call("cachePreset", { name: method }), preset);
-    assert.deepEqual(await hints(node, { resultType: "complete" }, { method, policy: preset }), [preset.ttlMs, preset.scope]);
+    assert.deepEqual(await hints(node, { resultType: "complete" }, { method, policy: preset }), [
+      preset.ttlMs,
+      preset.scope,
+    ]);
   }
   assert.deepEqual(await node.call("cachePreset", { name: "no-cache" }), { ttlMs: 0, scope: "private" });
   assert.equal(await node.call("cachePreset", { name: "tools/call" }), null);
@@ -54,7 +57,10 @@ contract("a stamp is never wider or longer than the hint, the policy or the list
 contract("no policy reaches an interim result, a retry, an older client or another method", async (world) => {
   const node = await world.node();
   const hinted = { ttlMs: 9, cacheScope: "public" };
-  assert.equal(await stamp(node, '{"resultType":"input_required","ttlMs":9}', { policy }), '{"resultType":"input_required"}');
+  assert.equal(
+    await stamp(node, '{"resultType":"input_required","ttlMs":9}', { policy }),
+    '{"resultType":"input_required"}',
+  );
   assert.deepEqual(await hints(node, hinted, { policy, retry: true }), [0, "private"]);
   assert.equal(await stamp(node, JSON.stringify(hinted), { policy, olderClient: true }), "{}");
   assert.equal(await stamp(node, '{"ttlMs":9}', { policy, method: "tasks/get" }), '{"ttlMs":9}');

@@ -10,7 +10,12 @@ import { AWKWARD_TEXT } from "./suite/json.js";
 const SECRET = "0123456789abcdef0123456789abcdef";
 const OTHER_SECRET = "another secret, of more than 32 bytes";
 const TERMS = { purpose: "cart", owner: "ada", lifetimeMs: 600_000, payload: '{"items":[1,2]}' };
-const KINDS = { signed: {}, "single-use": { singleUse: true }, sealed: { sealed: true }, "sealed single-use": { sealed: true, singleUse: true } };
+const KINDS = {
+  signed: {},
+  "single-use": { singleUse: true },
+  sealed: { sealed: true },
+  "sealed single-use": { sealed: true, singleUse: true },
+};
 const HOUR = 3_600_000;
 
 const mint = (node, terms) => node.call("mint", { ...TERMS, ...terms });
@@ -65,7 +70,8 @@ contract("a handle with no owner reads for anyone, and only a sealed one hides i
 contract("a single-use handle is redeemed once, however many nodes race for it", async (world) => {
   const nodes = await world.nodes(3);
   const handles = await Promise.all(Array.from({ length: 10 }, () => mint(nodes[0], { singleUse: true })));
-  const race = (handle) => Promise.all([...nodes, ...nodes].map((node) => read(node, handle).catch(({ kind }) => kind)));
+  const race = (handle) =>
+    Promise.all([...nodes, ...nodes].map((node) => read(node, handle).catch(({ kind }) => kind)));
   for (const outcomes of await Promise.all(handles.map(race))) {
     assert.deepEqual(outcomes.sort(), [...Array(5).fill("used"), TERMS.payload]);
   }
@@ -94,8 +100,14 @@ contract("a handle minted the moment after a rotation reads on every other node"
     for (const reader of readers) for (const handle of handles) assert.equal(await read(reader, handle), TERMS.payload);
   }
   const keys = await operator.call("listKeys");
-  assert.deepEqual(keys.map(({ id }) => id), handles.map(idOf).reverse());
-  assert.deepEqual(keys.map(({ current }) => current), [true, false, false, false]);
+  assert.deepEqual(
+    keys.map(({ id }) => id),
+    handles.map(idOf).reverse(),
+  );
+  assert.deepEqual(
+    keys.map(({ current }) => current),
+    [true, false, false, false],
+  );
   assert.equal(idOf(await mint(operator, { now: Date.now() + 10_000 })), keys[0].id);
 });
 
@@ -117,7 +129,10 @@ contract("an old key stays as long as its longest handle, then goes", async (wor
 });
 
 contract("configured keys leave the database alone; the first mints and all read", async (world) => {
-  const [before, after] = await Promise.all([world.node({ keys: [SECRET] }), world.node({ keys: [OTHER_SECRET, SECRET] })]);
+  const [before, after] = await Promise.all([
+    world.node({ keys: [SECRET] }),
+    world.node({ keys: [OTHER_SECRET, SECRET] }),
+  ]);
   await world.sql(`drop table ${keyTable(world)}`);
   assert.equal(await read(after, await mint(before, { sealed: true })), TERMS.payload);
   const handle = await mint(after);

@@ -26,7 +26,9 @@ test("a separate URL for LISTEN brings notifications back", async (t) => {
   const pooled = on({ ...database, url: (await pgbouncer(t, database.url)).url });
   const args = [...pooled, "--listen-database-url", database.url];
   await cancelCrossesNodes(t, args);
-  const listeners = await database.sql("select from pg_stat_activity where query = $1", [`LISTEN "${database.channel}"`]);
+  const listeners = await database.sql("select from pg_stat_activity where query = $1", [
+    `LISTEN "${database.channel}"`,
+  ]);
   assert.equal(listeners.length, 2);
   assert.match((await cli(["doctor", ...args])).stdout, /^ok +listen/m);
 });

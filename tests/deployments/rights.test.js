@@ -38,7 +38,13 @@ test("doctor names every role that has rights, and how to take them away", async
   await database.sql(`grant select on all tables in schema ${database.schema} to ${group};
                       grant select (id) on ${database.table} to ${column}; grant insert on ${database.table} to public`);
   const found = await roles();
-  for (const named of ["warn ", `${group} (select)`, `${member} (member of ${group})`, `${column} (select)`, "PUBLIC (insert)"]) {
+  for (const named of [
+    "warn ",
+    `${group} (select)`,
+    `${member} (member of ${group})`,
+    `${column} (select)`,
+    "PUBLIC (insert)",
+  ]) {
     assert.ok(found.includes(named), `${named} in ${found}`);
   }
   await database.sql(found.match(/REVOKE .*/)[0]);

@@ -13,7 +13,11 @@ const file = { after };
 const [authority, stranger] = await Promise.all([certificates(file), certificates(file)]);
 const server = await cluster(file, { start: false });
 const certificate = ({ cert, key }) => ({ ssl_cert_file: cert, ssl_key_file: key });
-server.configure({ ssl: "on", ssl_ca_file: authority.root, ...certificate(await authority.issue("db", "DNS:localhost")) });
+server.configure({
+  ssl: "on",
+  ssl_ca_file: authority.root,
+  ...certificate(await authority.issue("db", "DNS:localhost")),
+});
 writeFileSync(
   join(server.data, "pg_hba.conf"),
   `local all all trust
@@ -26,10 +30,12 @@ await server.start();
 await server.sql(`create role app superuser login password 'p@ss/w:rd'; create role holder superuser login;
                   create role plain superuser login`);
 
-const url = (query, who = "postgres", host = "localhost") => `postgres://${who}@${host}:${server.port}/postgres?${query}`;
+const url = (query, who = "postgres", host = "localhost") =>
+  `postgres://${who}@${host}:${server.port}/postgres?${query}`;
 const app = `app:${encodeURIComponent("p@ss/w:rd")}`;
 const HOME = tempDir(file);
-const doctor = async (target, env) => (await cli(["doctor", "--no-listen", "--database-url", target], { env: { HOME, ...env } })).stdout;
+const doctor = async (target, env) =>
+  (await cli(["doctor", "--no-listen", "--database-url", target], { env: { HOME, ...env } })).stdout;
 
 const VERIFIED = /^ok +tls +encrypted, and the server is verified/m;
 const UNVERIFIED = /^ok +tls +encrypted, but/m;
@@ -49,11 +55,28 @@ for (const [name, target, expected, env] of [
   ["prefer with a root does not fall back past a bad certificate", url(theirs), refused("sslrootcert")],
   ["verify-ca ignores the name", url(`sslmode=verify-ca&${ours}`, "postgres", "127.0.0.1"), VERIFIED],
   ["verify-ca refuses another authority", url(`sslmode=verify-ca&${theirs}`), refused("sslrootcert")],
-  ["verify-full checks the name", url(`sslmode=verify-full&${ours}`, "postgres", "127.0.0.1"), refused("not valid for name")],
-  ["verify-full takes the name from host and the address from hostaddr", url(`sslmode=verify-full&${ours}&hostaddr=127.0.0.1`), VERIFIED],
+  [
+    "verify-full checks the name",
+    url(`sslmode=verify-full&${ours}`, "postgres", "127.0.0.1"),
+    refused("not valid for name"),
+  ],
+  [
+    "verify-full takes the name from host and the address from hostaddr",
+    url(`sslmode=verify-full&${ours}&hostaddr=127.0.0.1`),
+    VERIFIED,
+  ],
   ["verify-full refuses what the system does not trust", url("sslmode=verify-full"), refused("sslrootcert")],
-  ["sslrootcert=system uses the system's roots", url("sslrootcert=system"), VERIFIED, { SSL_CERT_FILE: authority.root }],
-  ["a missing root is named, not passed over", url("sslmode=require&sslrootcert=/missing"), refused("sslrootcert /missing")],
+  [
+    "sslrootcert=system uses the system's roots",
+    url("sslrootcert=system"),
+    VERIFIED,
+    { SSL_CERT_FILE: authority.root },
+  ],
+  [
+    "a missing root is named, not passed over",
+    url("sslmode=require&sslrootcert=/missing"),
+    refused("sslrootcert /missing"),
+  ],
   ["channel binding works", url("sslmode=require&channel_binding=require&keepalives_count=3", app), UNVERIFIED],
   ["required channel binding refuses a login without it", url("channel_binding=require"), refused("channel binding")],
   ["a client certificate logs in", url(`sslcert=${client.cert}&sslkey=${client.key}`, "holder"), UNVERIFIED],
@@ -63,7 +86,15 @@ for (const [name, target, expected, env] of [
     "PG* variables name a server",
     "postgres://",
     VERIFIED,
-    { PGHOST: "localhost", PGPORT: server.port, PGUSER: "app", PGPASSWORD: "p@ss/w:rd", PGDATABASE: "postgres", PGSSLMODE: "verify-full", PGSSLROOTCERT: authority.root },
+    {
+      PGHOST: "localhost",
+      PGPORT: server.port,
+      PGUSER: "app",
+      PGPASSWORD: "p@ss/w:rd",
+      PGDATABASE: "postgres",
+      PGSSLMODE: "verify-full",
+      PGSSLROOTCERT: authority.root,
+    },
   ],
 ]) {
   test(name, async () => assert.match(await doctor(target, env), expected));

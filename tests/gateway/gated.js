@@ -13,6 +13,7 @@ export function gated(t) {
     args,
     journal,
     open: () => writeFileSync(args.gate, ""),
-    noted: (entry, times = 1) => until(`${entry} ${times} times`, () => journal().filter((it) => it === entry).length >= times),
+    noted: (entry, times = 1) =>
+      until(`${entry} ${times} times`, () => journal().filter((it) => it === entry).length >= times),
   };
 }

@@ -2,7 +2,18 @@
 import assert from "node:assert/strict";
 import { createServer } from "node:http";
 import { test } from "node:test";
-import { CURRENT, OlderClient, TASKS, accept, everything, fixture, gateway, httpUpstream, listen, text } from "../harness/gateway.js";
+import {
+  CURRENT,
+  OlderClient,
+  TASKS,
+  accept,
+  everything,
+  fixture,
+  gateway,
+  httpUpstream,
+  listen,
+  text,
+} from "../harness/gateway.js";
 import { freePort } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
@@ -33,7 +44,10 @@ for (const [revision, transport] of KINDS) {
     });
 
     await t.test("passes on unknown methods and fields, and errors", async () => {
-      assert.deepEqual(await client.request("vendor/method", { value: { b: 1, a: 2 } }), { value: { b: 1, a: 2 }, resultType: "complete" });
+      assert.deepEqual(await client.request("vendor/method", { value: { b: 1, a: 2 } }), {
+        value: { b: 1, a: 2 },
+        resultType: "complete",
+      });
       const { line } = JSON.parse(text(await plain.call("mirror", {}, { extra: 1, _meta: { "com.example/key": 2 } })));
       const { params } = JSON.parse(line);
       assert.deepEqual([params.extra, params._meta["com.example/key"]], [1, 2]);
@@ -42,7 +56,8 @@ for (const [revision, transport] of KINDS) {
     });
 
     await t.test("logs only at the level that a request asks for", async () => {
-      const levels = async (_meta) => (await plain.send("tools/call", { name: "logs", _meta })).before.map(({ params }) => params.level);
+      const levels = async (_meta) =>
+        (await plain.send("tools/call", { name: "logs", _meta })).before.map(({ params }) => params.level);
       assert.deepEqual(await levels({ "io.modelcontextprotocol/logLevel": "info" }), ["info", "error"]);
       assert.deepEqual(await levels({}), []);
     });
@@ -57,7 +72,9 @@ for (const [revision, transport] of KINDS) {
       for (const method of ["tools/call", "prompts/get"]) {
         const { inputRequests, requestState } = await plain.request(method, { name: "ask" });
         const inputResponses = { [Object.keys(inputRequests)[0]]: answer };
-        assert.deepEqual(JSON.parse(text(await plain.request(method, { name: "ask", inputResponses, requestState }))), [answer]);
+        assert.deepEqual(JSON.parse(text(await plain.request(method, { name: "ask", inputResponses, requestState }))), [
+          answer,
+        ]);
       }
     });
 
@@ -92,7 +109,11 @@ for (const [revision, transport] of KINDS) {
   });
 }
 
-for (const flags of [["--first", "exit"], ["--first", "ignore"], ["--banner", "Listening on stdio"]]) {
+for (const flags of [
+  ["--first", "exit"],
+  ["--first", "ignore"],
+  ["--banner", "Listening on stdio"],
+]) {
   test(`an older upstream with ${flags.join(" ")} still starts`, async (t) => {
     const upstream = fixture("--revision", "2025-06-18", ...flags);
     const node = await gateway(t, { upstream, flags: flags[1] === "ignore" ? ["--start-timeout", "9s"] : [] });
@@ -106,7 +127,11 @@ test("an HTTP upstream gets the operator's headers and mirrored arguments, and n
   const region = "=?base64?5LiW55WM?=";
   const headers = { authorization: "Bearer client-token", cookie: "client-cookie", "mcp-param-region": region };
   const seen = text(await node.client({ tasks: false, headers }).call("mirror", { region: "世界" }));
-  assert.partialDeepStrictEqual(JSON.parse(seen), { "x-key": "operator", "mcp-name": "mirror", "mcp-param-region": region });
+  assert.partialDeepStrictEqual(JSON.parse(seen), {
+    "x-key": "operator",
+    "mcp-name": "mirror",
+    "mcp-param-region": region,
+  });
   assert.doesNotMatch(seen, /client-token|client-cookie/);
 });
 

@@ -25,10 +25,19 @@ describe("two nodes with no cache policy", () => {
 
   /** A handle for the same purpose and owner, made with the nodes' own key, that has just expired. */
   async function expiredLike(signed) {
-    const [{ secret }] = await a.db.sql(`select secret from ${a.db.schema}.mcp_durable_tasks_keys order by generation limit 1`);
+    const [{ secret }] = await a.db.sql(
+      `select secret from ${a.db.schema}.mcp_durable_tasks_keys order by generation limit 1`,
+    );
     const body = Buffer.from(signed, "base64url").subarray(11);
     const purpose = body.toString("utf8", 1, 1 + body[0]);
-    return encodeHandle({ secret, purpose, owner: "ada", payload: "{}", expiresAt: Date.now() - 1, nonce: nonceOf(signed) });
+    return encodeHandle({
+      secret,
+      purpose,
+      owner: "ada",
+      payload: "{}",
+      expiresAt: Date.now() - 1,
+      nonce: nonceOf(signed),
+    });
   }
 
   test("a cursor works on any node, for its owner and method alone", async () => {
@@ -54,10 +63,17 @@ describe("two nodes with no cache policy", () => {
   });
 
   test("hints are kept, a result without them is not cached, and a private list stays private", async () => {
-    assert.deepEqual(hintsOf(await ada.request("resources/read", { uri: "test://one", hints: PUBLIC })), [60_000, "public"]);
-    for (const method of ["server/discover", "tools/list"]) assert.deepEqual(hintsOf(await ada.request(method)), [0, "private"]);
+    assert.deepEqual(hintsOf(await ada.request("resources/read", { uri: "test://one", hints: PUBLIC })), [
+      60_000,
+      "public",
+    ]);
+    for (const method of ["server/discover", "tools/list"])
+      assert.deepEqual(hintsOf(await ada.request(method)), [0, "private"]);
     const { nextCursor: cursor } = await ada.request("resources/list");
-    assert.deepEqual(hintsOf(await adaElsewhere.request("resources/list", { cursor, hints: PUBLIC })), [60_000, "private"]);
+    assert.deepEqual(hintsOf(await adaElsewhere.request("resources/list", { cursor, hints: PUBLIC })), [
+      60_000,
+      "private",
+    ]);
   });
 
   test("requestState is sealed, and good once, for one owner and one request", async () => {
@@ -67,7 +83,8 @@ describe("two nodes with no cache policy", () => {
     assert.deepEqual([asked.resultType, ...hintsOf(asked)], ["input_required", undefined, undefined]);
     assert.doesNotMatch(Buffer.from(requestState, "base64url").toString("latin1"), /shared|answers/);
     const inputResponses = { [Object.keys(asked.inputRequests)[0]]: accept({ name: "Ada" }) };
-    const retry = (client, state, name = "ask", sent = args) => client.call(name, sent, { requestState: state, inputResponses });
+    const retry = (client, state, name = "ask", sent = args) =>
+      client.call(name, sent, { requestState: state, inputResponses });
 
     await invalid(retry(ada, JSON.stringify({ key: "shared", answers: [] })), /malformed/);
     await invalid(retry(ada, edited(requestState)), /not authentic/);
@@ -85,7 +102,8 @@ describe("two nodes with no cache policy", () => {
     const newer = (await fresh.request("prompts/list")).nextCursor;
     assert.notEqual(newer.slice(1, 7), older.slice(1, 7));
     for (const client of [ada, fresh]) {
-      for (const cursor of [older, newer]) assert.equal((await client.request("prompts/list", { cursor })).prompts[0].name, "two");
+      for (const cursor of [older, newer])
+        assert.equal((await client.request("prompts/list", { cursor })).prompts[0].name, "two");
     }
   });
 });
@@ -102,7 +120,10 @@ test("the operator's policies apply by method, and never widen a hint or reach a
   assert.deepEqual(await hints("resources/read", { uri }), [90_000, "public"]);
   assert.deepEqual(await hints("resources/read", { uri, hints: { ttlMs: 5, cacheScope: "private" } }), [5, "private"]);
   assert.deepEqual(await hints("resources/read", { uri, hints: { ...PUBLIC, ttlMs: HOUR } }), [90_000, "public"]);
-  assert.deepEqual(await hints("resources/read", { uri, hints: PUBLIC, inputResponses: { any: accept({}) } }), [0, "private"]);
+  assert.deepEqual(await hints("resources/read", { uri, hints: PUBLIC, inputResponses: { any: accept({}) } }), [
+    0,
+    "private",
+  ]);
   const older = await OlderClient.connect(node.url);
   assert.deepEqual(hintsOf(await older.request("resources/read", { uri, hints: PUBLIC })), [undefined, undefined]);
 });

@@ -65,7 +65,12 @@ let lastId = 0;
 
 class Base {
   post(body, headers = {}, signal) {
-    const all = { "content-type": "application/json", accept: "application/json, text/event-stream", ...this.headers, ...headers };
+    const all = {
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+      ...this.headers,
+      ...headers,
+    };
     return fetch(this.url, {
       method: "POST",
       headers: Object.entries(all).filter(([, value]) => value !== undefined),
@@ -115,8 +120,17 @@ export class Client extends Base {
 
   /** Gives the HTTP response. `raw` replaces the string "RAW" in the body with JSON text. */
   open(method, params = {}, { headers, signal, raw, id = ++lastId } = {}) {
-    const mirrored = { "mcp-protocol-version": CURRENT, "mcp-method": method, "mcp-name": params.name ?? params.uri ?? params.taskId };
-    const body = JSON.stringify({ jsonrpc: "2.0", id, method, params: { ...params, _meta: { ...this.meta, ...params._meta } } });
+    const mirrored = {
+      "mcp-protocol-version": CURRENT,
+      "mcp-method": method,
+      "mcp-name": params.name ?? params.uri ?? params.taskId,
+    };
+    const body = JSON.stringify({
+      jsonrpc: "2.0",
+      id,
+      method,
+      params: { ...params, _meta: { ...this.meta, ...params._meta } },
+    });
     return this.post(raw === undefined ? body : body.replace('"RAW"', () => raw), { ...mirrored, ...headers }, signal);
   }
 
@@ -202,7 +216,9 @@ export async function collect(t, open) {
 
 /** Opens `subscriptions/listen`, and waits for the acknowledgement. */
 export async function listen(t, client, notifications) {
-  const stream = await collect(t, (signal) => client.open("subscriptions/listen", { notifications }, { signal, id: "sub" }));
+  const stream = await collect(t, (signal) =>
+    client.open("subscriptions/listen", { notifications }, { signal, id: "sub" }),
+  );
   const { params } = await stream.method("notifications/subscriptions/acknowledged");
   return { ...stream, granted: params.notifications };
 }

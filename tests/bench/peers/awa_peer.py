@@ -27,7 +27,9 @@ async def main(url, total, workers):
         if left == 0:
             drained.set()
 
-    await client.enqueue_many_copy([Nothing(place) for place in range(total)], queue="bench")
+    await client.enqueue_many_copy(
+        [Nothing(place) for place in range(total)], queue="bench"
+    )
     began = time.perf_counter()
     await client.start([("bench", workers)], poll_interval_ms=10)
     await drained.wait()

@@ -20,7 +20,10 @@ export async function http(t, { url }) {
   await load(ours.url, { seconds: 10 });
   const rate = (url, options) => async () => (await load(url, options)).rate;
   const [a, b, c] = await alternate([rate(ours.url), rate(memoryOnly), rate(python.url, { seconds: 3 })]);
-  const [one, oneInMemory] = await alternate([ours.url, memoryOnly].map((it) => rate(it, { connections: 1, seconds: 1 })), 3);
+  const [one, oneInMemory] = await alternate(
+    [ours.url, memoryOnly].map((it) => rate(it, { connections: 1, seconds: 1 })),
+    3,
+  );
   return [
     figure("HTTP, 64 connections, beside FastMCP", "lifecycles/s", a, "FastMCP on Redis", c),
     figure("HTTP, 64 connections, beside rmcp", "lifecycles/s", a, "rmcp in memory", b),
@@ -33,33 +36,45 @@ export async function relay(t, { url }) {
   const ours = await node(t, url, ["--upstream", direct]);
   const [copier] = await start(t, built("bench"), ["bare-proxy", new URL(direct).host]).waitFor(/http:\S+/);
   const results = [];
-  for (const [bytes, size] of [[300, ""], [1_000_000, " of 1 MB"]]) {
+  for (const [bytes, size] of [
+    [300, ""],
+    [1_000_000, " of 1 MB"],
+  ]) {
     const p50 = (url) => async () => (await load(url, { mode: "call", connections: 1, seconds: 1, bytes })).p50;
     const [relayed, bare, copied] = await alternate([ours.url, direct, copier].map(p50));
     const measure = `A plain call${size} relayed to rmcp, p50`;
     results.push(figure(measure, "ms", relayed, "calling it directly", bare));
-    if (!size) results.push(figure(`${measure}, beside the limit`, "ms", relayed, "a proxy that only copies bytes", copied));
+    if (!size)
+      results.push(figure(`${measure}, beside the limit`, "ms", relayed, "a proxy that only copies bytes", copied));
   }
   return results;
 }
 
 export async function payloads(t, { url }) {
   const results = [];
-  for (const [bytes, size] of [[1000, "1 KB"], [1e6, "1 MB"], [1e7, "10 MB"]]) {
+  for (const [bytes, size] of [
+    [1000, "1 KB"],
+    [1e6, "1 MB"],
+    [1e7, "10 MB"],
+  ]) {
     const { child, url: endpoint } = await node(t, url, DEMO);
     await load(endpoint, { connections: 1, seconds: 0.1 });
     const idle = memory(child.pid);
     const { p50 } = await load(endpoint, { connections: 1, seconds: 2, bytes });
     results.push(figure(`HTTP, a ${size} call with a ${size} result`, "ms", p50));
     const peer = bytes >= 1e6 ? ["call plus result", (2 * bytes) / 1e6] : [];
-    results.push(figure(`HTTP, peak memory above idle, ${size} each way`, "MB", memory(child.pid, "VmHWM") - idle, ...peer));
+    results.push(
+      figure(`HTTP, peak memory above idle, ${size} each way`, "MB", memory(child.pid, "VmHWM") - idle, ...peer),
+    );
     await child.stop();
   }
   return results;
 }
 
 export async function stdio(t, { url }) {
-  const child = start(t, built("mcp-durable"), ["serve", "--stdio", "--database-url", url, ...DEMO], { capture: false });
+  const child = start(t, built("mcp-durable"), ["serve", "--stdio", "--database-url", url, ...DEMO], {
+    capture: false,
+  });
   const waiting = new Map();
   onJsonLines(child.process.stdout, (reply) => waiting.get(reply.id)?.(reply.result));
   let ids = 0;
@@ -120,7 +135,10 @@ export async function footprint(t, { url }) {
   const holding = memory(child.pid);
   await child.kill();
 
-  const cli = (...args) => () => timed(() => succeed(built("mcp-durable"), [...args, "--database-url", url]));
+  const cli =
+    (...args) =>
+    () =>
+      timed(() => succeed(built("mcp-durable"), [...args, "--database-url", url]));
   const [list] = await alternate([cli("tasks", "list")]);
   return [
     figure("First answer after start", "ms", first, "FastMCP", peerFirst),
