@@ -124,13 +124,14 @@ export class TypeScript2 extends Session {
   }
 
   async callTool(params, options) {
+    this.taskId = undefined;
     if (!this.isCurrent) return this.client.callTool(params, options);
     const { task, result } = await this.tasks.callTool(
       { ...params, _meta: { ...params._meta, [current.LOG_LEVEL_META_KEY]: "info" } },
       options,
     );
     if (!task) return result;
-    options.signal.addEventListener("abort", () => this.tasks.cancel(task.taskId));
+    this.taskId = task.taskId;
     this.emit({ task: true });
     const ended = await this.tasks.waitFor(task.taskId, {
       onUpdate: async ({ inputRequests }) => {
@@ -143,6 +144,10 @@ export class TypeScript2 extends Session {
     });
     if (ended.status !== "completed") throw ended.error ?? new Error(ended.status);
     return ended.result;
+  }
+
+  cancel() {
+    return this.taskId ? this.tasks.cancel(this.taskId) : super.cancel();
   }
 
   async subscribe({ uri }) {
