@@ -72,7 +72,8 @@ pub fn receive(peer: &Peer, id: Json, method: &str, mut params: Object, origin: 
 fn register(peer: &Peer, id: Json, is_roots: bool, request: Object) -> Arc<Asked> {
     let key = key(&id);
     let outbox = peer.outbox.clone();
-    let client = peer.profile.sole_client.clone().filter(|_| is_roots);
+    // A current client's answer within one call is not kept, because nothing would say when it changes.
+    let client = peer.profile.sole_client.clone().filter(|it| is_roots && it.questions.is_some());
     let asked = Asked::new(request.into(), move |outcome: Outcome| {
         if let (Some(client), Ok(roots)) = (client, &outcome) {
             *client.roots() = Some(roots.clone());
