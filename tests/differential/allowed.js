@@ -3,6 +3,7 @@
 //
 // A rule gets one difference, `{ path, direct, through }`, and its setting: the `cell`, the `scenario`,
 // and the scenario's two records and the two greetings, each as `{ direct, through }`.
+import { isDeepStrictEqual } from "node:util";
 import { differences } from "./compare.js";
 import { BARE } from "./scenarios.js";
 
@@ -78,6 +79,16 @@ export const ALLOWED = {
       return withoutThem(records.direct) === withoutThem(records.through);
     const [, name, member] = path.match(/^listed (\S+)( outputSchema)?$/) ?? [];
     return member ? through === undefined : TASK_TOOLS.test(name);
+  },
+
+  "Output that is not an object"({ path, direct, through }, { cell, records, greetings }) {
+    if (greetings.through.current) return false;
+    // rmcp leaves both out for an older client.
+    if (/^listed \S+ outputSchema$/.test(path)) return direct === undefined && through.required?.[0] === "result";
+    if (path === "replies 0 result structuredContent" && direct === undefined) return Array.isArray(through.result);
+    if (!path.startsWith("replies 0 result structuredContent") || !cell.mode.taskTools) return false;
+    const output = ({ replies }) => replies[0].result.structuredContent;
+    return isDeepStrictEqual(output(records.direct)?.result, output(records.through) ?? null);
   },
 
   "A shared command"({ path }, { cell, scenario, records, greetings }) {

@@ -79,6 +79,8 @@ pub fn wrap_output(result: &mut Object, has_wrapped_schema: impl FnOnce() -> boo
         Some(output) if !output.text().starts_with('{') => output.clone(),
         // A server that has both revisions may have been called in the older, and has wrapped it itself.
         Some(output) if is_wrapper(output) => return,
+        // This is the gateway's own notice of a task, for the task tools.
+        Some(output) if output.text().starts_with(r#"{"taskId":"#) => return,
         // Some servers write null for no output at all, so only the schema can tell that it is one.
         output if is_present && has_wrapped_schema() => {
             output.cloned().unwrap_or(Json::literal("null"))
@@ -138,6 +140,7 @@ mod tests {
             ("null", true, format!(r#"{{"result":null}},{}"#, text("null"))),
             ("{}", true, r#"{"result":{}}"#.into()),
             (r#"{"result":1}"#, true, r#"{"result":1}"#.into()),
+            (r#"{"taskId":"a"}"#, true, r#"{"taskId":"a"}"#.into()),
             ("null", false, "null".into()),
             ("{}", false, "{}".into()),
         ] {
