@@ -16,7 +16,10 @@ const CHANGES = /list_changed$|updated$/;
 const outcome = (work) =>
   within("a reply", work, 30_000).then(
     (result) => ({ result }),
-    ({ code, message, data }) => ({ error: { code, message, data } }),
+    // No two timeouts are equal, so that a call that hangs both ways is not taken for a match.
+    ({ code, message, data }) => ({
+      error: { code, message, data, at: /^waited \d+ ms/.test(message) ? Date.now() : undefined },
+    }),
   );
 
 export class Visit {
