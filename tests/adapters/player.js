@@ -1,7 +1,7 @@
 // Plays one case of the table against one server. Each step of a case is an object, and the first of
 // its keys names a method of `Player`.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import pg from "pg";
 import { Store } from "../../host/js/dist/index.js";
@@ -119,6 +119,11 @@ export class Player {
     await this.#client().update(task.taskId, { [key]: answer });
   }
 
+  /** Answers several open questions at once. */
+  async answers({ answers }) {
+    await this.#client().update(this.#id(), answers);
+  }
+
   /** Waits for the task to complete with these values. */
   async gives({ gives: values, of }) {
     assertLike(JSON.parse(text(await this.#client().result(this.#id(of), { timeout: 60_000 }))), values);
@@ -131,8 +136,19 @@ export class Player {
     assertLike(sorted ? read().sort() : read(), journal);
   }
 
+  /** Like `journal`, without the lines that steps write. */
+  async notes({ notes }) {
+    const read = () => readJournal(this.#folder).filter((line) => !line.includes(" "));
+    await until(`${notes.length} notes in the journal`, () => read().length >= notes.length, { timeout: 60_000 });
+    assertLike(read(), notes);
+  }
+
   open({ open: gate }) {
     writeFileSync(join(this.#folder, gate), "");
+  }
+
+  shut({ shut: gate }) {
+    rmSync(join(this.#folder, gate));
   }
 
   /** Waits until no node holds the unfinished task. */

@@ -2,13 +2,14 @@
 import { test } from "node:test";
 import calls from "./cases/calls.js";
 import losses from "./cases/losses.js";
+import order from "./cases/order.js";
 import questions from "./cases/questions.js";
 import steps from "./cases/steps.js";
 import stored from "./cases/stored.js";
 import { disturbs, openFleet, Player } from "./player.js";
 import { TARGETS } from "./targets.js";
 
-const CASES = Object.entries({ ...losses, ...steps, ...calls, ...questions, ...stored });
+const CASES = Object.entries({ ...order, ...losses, ...steps, ...calls, ...questions, ...stored });
 
 for (const [name, target] of Object.entries(TARGETS)) {
   test(name, { concurrency: 4 }, async (t) => {

@@ -12,6 +12,8 @@
 //   { step, once, do }   run actions as a step, which notes `NAME NONCE` and gives the nonce
 //   { attempt }          run actions, and give the message of their error
 //   { together }         run these lists of actions side by side
+//   { race }             run these lists side by side, and give the index of the first to end
+//   { aside, polls, do } in Rust only: poll `aside` so many times, run `do`, and then finish `aside`
 //
 // Its result is text: the JSON of a list of every answer and every value given.
 // `tests/rust/src/bin/rmcp-adapter` is the same in Rust.
@@ -46,6 +48,7 @@ async function perform(actions, folder, context) {
     if (action.sleep) await context.sleep(action.sleep, action.ms);
     if (action.attempt) values.push(await nested(action.attempt).catch((error) => error.message));
     if (action.together) values.push(await Promise.all(action.together.map(nested)));
+    if (action.race) values.push(await Promise.race(action.race.map((list, index) => nested(list).then(() => index))));
     if (action.step) {
       const work = async (nonce = randomUUID()) => {
         note(`${action.step} ${nonce}`);

@@ -106,7 +106,7 @@ export class Attempt {
     this.#steps.checkMayAsk();
     checkQuestions(inputRequests, call.capabilities);
     const { named, open } = rounds.ask(inputRequests);
-    if (open.length > 0) rounds.answered(await this.#steps.ask(open));
+    if (named[0]) rounds.answered(await this.#steps.ask(named[0][1], open));
     return rounds.responses(named);
   }
 }

@@ -9,6 +9,7 @@ import * as lower from "../lower.js";
 import { rule, type Wait } from "../mcp.js";
 import type { Answer, Detail, Json, Question, Task, Ttl } from "../types.js";
 import type { Worker } from "../worker.js";
+import { Order, type Place } from "./order.js";
 import { persist } from "./persist.js";
 import type { Parking } from "./rounds.js";
 import type { StepOptions } from "./tool.js";
@@ -17,13 +18,13 @@ import { errorJson, protocolError, type Errors } from "./wire.js";
 /** Node's timers fire at once if they are set for longer than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** The `Steps` whose step the present code runs inside, if any. */
-const enclosing = new AsyncLocalStorage<Steps>();
+/** The `Steps` whose step the present code runs inside, if any, and the order of the steps inside that one. */
+const enclosing = new AsyncLocalStorage<{ steps: Steps; order: Order }>();
 
 const toolFault = (message: string) => new ProtocolError(ProtocolErrorCode.InternalError, message);
 
 /** A thrown error that is no `ProtocolError` has no code. */
-type Outcome = { value?: unknown; error?: { code?: number; message: string; data?: unknown } };
+type Outcome = { value?: unknown; error?: { code?: number; message: string; data?: unknown }; after?: string };
 
 /** Open questions, or the end of a sleep. */
 type Waiting = { questions?: Question[]; until?: number };
@@ -50,12 +51,13 @@ export class Steps {
   readonly #setup: StepsSetup;
   readonly #used = new Set<string>();
   readonly #waiting = new Set<Waiting>();
+  readonly #outermost = this.#newOrder();
   #suspend!: (parking: Omit<Parking, "continuation">) => void;
   #ttlMs?: number;
   #running = 0;
   #suspended = false;
   #onIdle?: () => void;
-  /** Why a step was not stored. No later step may run, even if the tool catches this. */
+  /** Why a replay could not be trusted. No later step may run, even if the tool catches this. */
   #broken?: unknown;
 
   constructor(setup: StepsSetup) {
@@ -66,38 +68,58 @@ export class Steps {
 
   async step<T>(name: string, work: () => T | Promise<T>, { once = false }: StepOptions = {}): Promise<T> {
     if (typeof work !== "function") lower.invalid("a step's work", "a function");
-    if (this.#used.has(lower.text(name, "a step's name")))
-      throw toolFault(`two steps are named ${JSON.stringify(name)}`);
-    this.#used.add(name);
-    const earlier = this.#setup.stored.find((step) => step.name === name);
-    if (earlier && earlier.result === undefined)
-      throw toolFault(`the step ${JSON.stringify(name)} was interrupted, and is not safe to repeat`);
-
-    const { value, error }: Outcome = JSON.parse(earlier?.result ?? (await this.#perform(name, work, once)));
-    if (!error) return value as T;
-    throw error.code === undefined
-      ? new Error(error.message)
-      : new ProtocolError(error.code, error.message, error.data);
+    const earlier = this.#earlier(name);
+    const order = this.#order();
+    return order.within(name, async (place) => {
+      if (earlier !== undefined) return valueOf<T>(await this.#replay(order, place, earlier));
+      const store = (json: Json) =>
+        order.record({
+          place,
+          rank: Date.now(),
+          onlyIfShared: false,
+          write: (after) => this.#write(name, json, after),
+        });
+      return valueOf<T>(JSON.parse(await this.#perform(name, work, once, store)));
+    });
   }
 
   async sleep(name: string, ms: number): Promise<void> {
     const length = lower.u64(Math.ceil(ms), "a sleep's length");
-    const until = await this.step(name, async () => {
+    const begin = async () => {
       await this.#allowFor({ tag: "sleep", val: length });
       return Date.now() + Number(length);
+    };
+    const earlier = this.#earlier(name);
+    await this.#inOrder(`mcp-durable/slept/${name}`, async (hasEnded) => {
+      const begun = earlier ?? (await this.#perform(name, begin, false, (json) => this.#write(name, json)));
+      const until = valueOf<number>(JSON.parse(begun));
+      if (!hasEnded && Date.now() < until)
+        await this.#wait({ until }, () => sleepUntil(until, this.#setup.worker.signal));
+      return until;
     });
-    if (Date.now() < until) await this.#wait({ until }, () => sleepUntil(until, this.#setup.worker.signal));
   }
 
   /** Refuses a question inside a step. A replay would skip it, and a later one might get its answer. */
   checkMayAsk(): void {
-    if (enclosing.getStore() === this) throw toolFault("a step cannot ask: ask before it, and use the answer inside");
+    if (this.#inStep()) throw toolFault("a step cannot ask: ask before it, and use the answer inside");
   }
 
-  async ask(questions: Question[]): Promise<Answer[]> {
+  /** Waits for the answers to those of a set of questions that are `open`. The set goes by its first key. */
+  async ask(firstKey: string, open: Question[]): Promise<Answer[]> {
     const { worker, resumable } = this.#setup;
-    if (resumable) await this.#busy(() => this.#allowFor({ tag: "answer" }));
-    return this.#wait({ questions }, () => persist(worker.signal, () => worker.ask(questions)));
+    const ask = async () => (open.length > 0 ? persist(worker.signal, () => worker.ask(open)) : []);
+    // Any other tool may ask anew when it starts over, so its answers have no order to keep.
+    if (!resumable) return ask();
+    let answers: Answer[] = [];
+    await this.#inOrder(`mcp-durable/answered/${firstKey}`, async () => {
+      if (open.length > 0) {
+        await this.#busy(() => this.#allowFor({ tag: "answer" }));
+        answers = await this.#wait({ questions: open }, ask);
+      }
+      // An answer goes before a sleep that ran out while the task was parked on the question.
+      return 0;
+    });
+    return answers;
   }
 
   async extend(ttl: Ttl): Promise<void> {
@@ -112,29 +134,94 @@ export class Steps {
     this.#review();
   }
 
-  async #perform(name: string, work: () => unknown, once: boolean): Promise<Json> {
+  /** Takes a name for this run, and gives the outcome that is stored under it. */
+  #earlier(name: string): Json | undefined {
+    if (this.#used.has(lower.text(name, "a step's name")))
+      throw toolFault(`two steps are named ${JSON.stringify(name)}`);
+    this.#used.add(name);
+    const earlier = this.#setup.stored.find((step) => step.name === name);
+    if (earlier && earlier.result === undefined)
+      throw toolFault(`the step ${JSON.stringify(name)} was interrupted, and is not safe to repeat`);
+    return earlier?.result;
+  }
+
+  #inStep(): boolean {
+    return enclosing.getStore()?.steps === this;
+  }
+
+  #order(): Order {
+    const inside = enclosing.getStore();
+    return inside?.steps === this ? inside.order : this.#outermost;
+  }
+
+  #newOrder(): Order {
+    return new Order((message) => this.#fail(toolFault(message)));
+  }
+
+  async #replay(order: Order, place: Place, json: Json): Promise<Outcome> {
+    const outcome: Outcome = JSON.parse(json);
+    await this.#busy(() => order.replay(place, outcome.after));
+    return outcome;
+  }
+
+  /** Runs a sleep or a question, which gives its rank among new endings, and then waits for its turn. */
+  #inOrder(name: string, wait: (hasEnded: boolean) => Promise<number>): Promise<void> {
+    const order = this.#order();
+    const earlier = this.#setup.stored.find((step) => step.name === name)?.result;
+    return order.within(name, async (place) => {
+      const rank = await wait(earlier !== undefined);
+      if (this.#suspended) await never();
+      if (earlier !== undefined) return void (await this.#replay(order, place, earlier));
+      const write = (after?: string) => this.#write(name, '{"value":null}', after);
+      await this.#storing(name, () => order.record({ place, rank, onlyIfShared: true, write }));
+    });
+  }
+
+  async #perform(
+    name: string,
+    work: () => unknown,
+    once: boolean,
+    store: (json: Json) => Promise<void>,
+  ): Promise<Json> {
     const { worker, resumable, closing, errors } = this.#setup;
     // Between two steps is the cheapest moment for the task to move to another node.
-    const moves = resumable && closing.aborted && enclosing.getStore() !== this;
+    const moves = resumable && closing.aborted && !this.#inStep();
     if (moves || this.#suspended) await this.#wait({ until: 0 }, never);
     worker.signal.throwIfAborted();
     if (this.#broken) throw this.#broken;
 
+    return this.#storing(name, async () => {
+      if (once) await persist(worker.signal, () => worker.beginStep(name));
+      const outcome = await enclosing.run({ steps: this, order: this.#newOrder() }, () => outcomeOf(work, errors));
+      const json = JSON.stringify(outcome);
+      await store(json);
+      return json;
+    });
+  }
+
+  async #write(name: string, outcome: Json, after?: string): Promise<void> {
+    const { worker } = this.#setup;
+    const json = after === undefined ? outcome : JSON.stringify({ ...JSON.parse(outcome), after });
+    await persist(worker.signal, () => worker.finishStep(name, json));
+  }
+
+  /** Fails the task if `act` cannot store the step. */
+  #storing<T>(name: string, act: () => Promise<T>): Promise<T> {
     return this.#busy(async () => {
       try {
-        if (once) await persist(worker.signal, () => worker.beginStep(name));
-        const outcome = await enclosing.run(this, () => outcomeOf(work, errors));
-        const json = JSON.stringify(outcome);
-        await persist(worker.signal, () => worker.finishStep(name, json));
-        return json;
+        return await act();
       } catch (error) {
-        this.#broken = error;
-        const failure = toolFault(`the step ${JSON.stringify(name)} was not stored: ${errors.onWire(error).message}`);
-        // This is refused if the claim has ended, and then the task is not ours to fail.
-        await worker.fail(errorJson(failure)).catch(() => {});
+        const { message } = this.#setup.errors.onWire(error);
+        await this.#fail(toolFault(`the step ${JSON.stringify(name)} was not stored: ${message}`), error);
         throw error;
       }
     });
+  }
+
+  async #fail(failure: ProtocolError, cause: unknown = failure): Promise<void> {
+    this.#broken = cause;
+    // This is refused if the claim has ended, and then the task is not ours to fail.
+    await this.#setup.worker.fail(errorJson(failure)).catch(() => {});
   }
 
   async #allowFor(wait: Wait): Promise<void> {
@@ -185,6 +272,11 @@ export class Steps {
 
 function never(): Promise<never> {
   return new Promise(() => {});
+}
+
+function valueOf<T>({ value, error }: Outcome): T {
+  if (!error) return value as T;
+  throw error.code === undefined ? new Error(error.message) : new ProtocolError(error.code, error.message, error.data);
 }
 
 async function outcomeOf(work: () => unknown, errors: Errors): Promise<Outcome> {

@@ -23,6 +23,7 @@
 //! ```
 
 mod errors;
+mod order;
 mod persist;
 mod questions;
 mod request_state;

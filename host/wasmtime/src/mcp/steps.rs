@@ -4,7 +4,7 @@
 //! task is parked. A later run replays it from the top, with the stored outcomes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
@@ -12,13 +12,14 @@ use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
+use super::order::{Order, Place};
 use super::{RpcError, Safety, persist, rule, wit};
 use crate::values::milliseconds;
 use crate::{Answer, Question, Task, Ttl, Worker};
 
 tokio::task_local! {
-    /// Set while the work of a step is polled.
-    static IN_STEP: ();
+    /// Set while the work of a step is polled, to the order of the steps inside it.
+    static IN_STEP: Arc<Order>;
 }
 
 /// What [`Steps`] needs to know of a run.
@@ -42,6 +43,7 @@ pub struct Steps {
     firm_ttl: bool,
     created_at: u64,
     closing: CancellationToken,
+    order: Arc<Order>,
     state: Mutex<State>,
     changed: Notify,
 }
@@ -54,7 +56,7 @@ struct State {
     running: usize,
     waiting: BTreeMap<u64, Waiting>,
     waits_begun: u64,
-    /// Why a step was not stored. No later step may run, even if the tool ignores this.
+    /// Why a replay could not be trusted. No later step may run, even if the tool ignores this.
     broken: Option<RpcError>,
 }
 
@@ -73,7 +75,7 @@ pub enum Interruption {
         /// How long it sleeps, if there are none.
         delay: Duration,
     },
-    /// Fail its task: a step was not stored, so a replay could not be trusted.
+    /// Fail its task: a step was not stored, or the replay went another way.
     Failed(RpcError),
 }
 
@@ -96,6 +98,7 @@ impl Steps {
             firm_ttl,
             created_at: task.created_at,
             closing,
+            order: Arc::default(),
             state: Mutex::new(State { stored, ttl_ms: task.ttl_ms, ..State::default() }),
             changed: Notify::new(),
         }
@@ -109,20 +112,13 @@ impl Steps {
         once: bool,
         work: impl Future<Output = Result<String, RpcError>>,
     ) -> Result<String, RpcError> {
-        let earlier = {
-            let mut state = self.state();
-            if !state.used.insert(name.into()) {
-                return Err(RpcError::internal(format!("two steps are named {name:?}")));
-            }
-            state.stored.remove(name)
+        let earlier = self.earlier(name)?;
+        let place = self.begin(name);
+        let Some(outcome) = earlier else {
+            return self.perform(name, once, Some(&place), work).await;
         };
-        match earlier {
-            Some(Some(outcome)) => read_outcome(&outcome),
-            Some(None) => Err(RpcError::internal(format!(
-                "the step {name:?} was interrupted, and is not safe to repeat"
-            ))),
-            None => self.perform(name, once, work).await,
-        }
+        self.replay(&place, &outcome).await?;
+        read_outcome(&outcome)
     }
 
     /// Waits for this long, counted from the first run that came here.
@@ -132,13 +128,20 @@ impl Steps {
             self.allow_for(wit::Wait::Sleep(length)).await?;
             Ok(now().saturating_add(length).to_string())
         };
-        let until: u64 = self.step(name, false, begin).await?.parse().map_err(|_| {
+        let ending = format!("mcp-durable/slept/{name}");
+        let place = self.begin(&ending);
+        let until = match self.earlier(name)? {
+            Some(outcome) => read_outcome(&outcome)?,
+            None => self.perform(name, false, None, begin).await?,
+        };
+        let until: u64 = until.parse().map_err(|_| {
             RpcError::internal(format!("the step {name:?} was not a sleep when it first ran"))
         })?;
-        if let Some(left) = until.checked_sub(now()).filter(|left| *left > 0) {
+        let has_ended = self.state().stored.contains_key(&ending);
+        if let Some(left) = until.checked_sub(now()).filter(|left| *left > 0 && !has_ended) {
             self.wait(Waiting::Until(until), tokio::time::sleep(Duration::from_millis(left))).await;
         }
-        Ok(())
+        self.end_wait(&place, &ending, until).await
     }
 
     /// Refuses a question inside a step. A replay would skip it, and a later one might get its answer.
@@ -147,13 +150,35 @@ impl Steps {
         if in_step() { Err(RpcError::internal(refusal)) } else { Ok(()) }
     }
 
-    /// Asks the owner, and waits for the answer.
-    pub async fn ask(&self, question: Question) -> Result<Answer, RpcError> {
-        if self.resumable {
-            self.busy(self.allow_for(wit::Wait::Answer)).await?;
+    /// Asks the owner and waits for the answer, unless an earlier run has left its `response`.
+    pub async fn ask(
+        &self,
+        question: Question,
+        response: Option<String>,
+    ) -> Result<Answer, RpcError> {
+        let ending = answered(&question.key);
+        // Any other tool may ask anew when it starts over, so its answers have no order to keep.
+        let place = self.resumable.then(|| self.begin(&ending));
+        let answer = match response {
+            Some(response) => Answer { key: question.key, response },
+            None => {
+                if self.resumable {
+                    self.busy(self.allow_for(wit::Wait::Answer)).await?;
+                }
+                let asking = persist(|| self.worker.ask(vec![question.clone()]));
+                self.wait(Waiting::Answer(question.clone()), asking).await?.remove(0)
+            }
+        };
+        if let Some(place) = &place {
+            // An answer goes before a sleep that ran out while the task was parked on the question.
+            self.end_wait(place, &ending, 0).await?;
         }
-        let asking = persist(|| self.worker.ask(vec![question.clone()]));
-        Ok(self.wait(Waiting::Answer(question.clone()), asking).await?.remove(0))
+        Ok(answer)
+    }
+
+    /// Whether the tool has yet to be given the answer to a question that it asked in this run.
+    pub fn is_asking(&self, key: &str) -> bool {
+        self.order.is_open(&answered(key))
     }
 
     /// Raises the time to live, counted from the task's creation.
@@ -190,7 +215,7 @@ impl Steps {
         .await
     }
 
-    /// Why a step was not stored, if one was not. The task must then fail, whatever the tool returns.
+    /// Why a replay could not be trusted, if so. The task must then fail, whatever the tool returns.
     pub fn failure(&self) -> Option<RpcError> {
         self.state().broken.clone()
     }
@@ -200,34 +225,100 @@ impl Steps {
         self.until(|state| (state.running == 0).then_some(())).await;
     }
 
+    /// Takes a name for this run, and gives the outcome that is stored under it.
+    fn earlier(&self, name: &str) -> Result<Option<String>, RpcError> {
+        if !self.state().used.insert(name.into()) {
+            return Err(RpcError::internal(format!("two steps are named {name:?}")));
+        }
+        let earlier = self.state().stored.remove(name);
+        let interrupted = || {
+            let message = format!("the step {name:?} was interrupted, and is not safe to repeat");
+            self.fail(RpcError::internal(message))
+        };
+        earlier.map(|outcome| outcome.ok_or_else(interrupted)).transpose()
+    }
+
+    fn begin(&self, name: &str) -> Place {
+        IN_STEP.try_with(|order| order.begin(name)).unwrap_or_else(|_| self.order.begin(name))
+    }
+
+    async fn replay(&self, place: &Place, outcome: &str) -> Result<(), RpcError> {
+        let after = Outcome::read(outcome)?.after;
+        self.busy(place.replay(after)).await.map_err(|error| self.fail(error))
+    }
+
+    /// Gives the end of a sleep or a question its turn.
+    async fn end_wait(&self, place: &Place, name: &str, rank: u64) -> Result<(), RpcError> {
+        let earlier = self.state().stored.remove(name).flatten();
+        if let Some(outcome) = earlier {
+            return self.replay(place, &outcome).await;
+        }
+        let write = |after| self.write(name, r#""value":null"#, after);
+        self.busy(place.record(rank, true, write)).await.map_err(|it| self.not_stored(name, it))
+    }
+
+    /// The step that begins a sleep has no `place`, since the tool does not see it end.
     async fn perform(
         &self,
         name: &str,
         once: bool,
+        place: Option<&Place>,
         work: impl Future<Output = Result<String, RpcError>>,
     ) -> Result<String, RpcError> {
         // Between two steps is the cheapest moment for the task to move to another node.
         if self.resumable && self.closing.is_cancelled() && !in_step() {
             self.wait(Waiting::Until(0), std::future::pending::<()>()).await;
         }
+        if let Some(place) = place {
+            self.busy(place.caught_up()).await.map_err(|error| self.fail(error))?;
+        }
         self.failure().map_or(Ok(()), Err)?;
         let run_and_store = async {
             if once {
                 persist(|| self.worker.begin_step(name)).await?;
             }
-            let outcome = IN_STEP.scope((), work).await;
-            let json = match &outcome {
-                Ok(value) => format!(r#"{{"value":{value}}}"#),
-                Err(error) => format!(r#"{{"error":{}}}"#, error.to_json()),
+            let outcome = IN_STEP.scope(Arc::default(), work).await;
+            let member = match &outcome {
+                Ok(value) => format!(r#""value":{value}"#),
+                Err(error) => format!(r#""error":{}"#, error.to_json()),
             };
-            persist(|| self.worker.finish_step(name, json.as_str())).await?;
+            let write = |after| self.write(name, &member, after);
+            match place {
+                Some(place) => place.record(now(), false, write).await?,
+                None => write(None).await?,
+            }
             Ok(outcome)
         };
-        self.busy(run_and_store).await.unwrap_or_else(|cause: RpcError| {
-            let error = RpcError::internal(format!("the step {name:?} was not stored: {cause}"));
-            self.change(|state| state.broken = Some(error.clone()));
-            Err(error)
-        })
+        self.busy(run_and_store).await.unwrap_or_else(|cause| Err(self.not_stored(name, cause)))
+    }
+
+    /// Stores an outcome, given as the member of a JSON object.
+    fn write(
+        &self,
+        name: &str,
+        member: &str,
+        after: Option<String>,
+    ) -> impl Future<Output = Result<(), RpcError>> + Send + use<> {
+        let json = match after {
+            Some(after) => format!(r#"{{{member},"after":{}}}"#, serde_json::Value::from(after)),
+            None => format!("{{{member}}}"),
+        };
+        let (worker, name) = (self.worker.clone(), name.to_owned());
+        async move {
+            tokio::select! {
+                biased;
+                written = persist(|| worker.finish_step(name.as_str(), json.as_str())) => Ok(written?),
+                _ = worker.stopped() => Err(RpcError::internal("its task was stopped")),
+            }
+        }
+    }
+
+    fn not_stored(&self, name: &str, cause: RpcError) -> RpcError {
+        self.fail(RpcError::internal(format!("the step {name:?} was not stored: {cause}")))
+    }
+
+    fn fail(&self, error: RpcError) -> RpcError {
+        self.change(|state| state.broken.get_or_insert(error).clone())
     }
 
     async fn allow_for(&self, wait: wit::Wait) -> Result<(), RpcError> {
@@ -283,21 +374,34 @@ impl Steps {
 }
 
 fn in_step() -> bool {
-    IN_STEP.try_with(|()| ()).is_ok()
+    IN_STEP.try_with(|_| ()).is_ok()
 }
 
 fn now() -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, milliseconds)
 }
 
-fn read_outcome(json: &str) -> Result<String, RpcError> {
-    #[derive(Deserialize)]
-    struct Outcome<'a> {
-        #[serde(borrow)]
-        value: Option<&'a RawValue>,
-        error: Option<&'a RawValue>,
+/// The name under which the end of a question is stored.
+fn answered(key: &str) -> String {
+    format!("mcp-durable/answered/{key}")
+}
+
+#[derive(Deserialize)]
+struct Outcome<'a> {
+    #[serde(borrow)]
+    value: Option<&'a RawValue>,
+    error: Option<&'a RawValue>,
+    after: Option<String>,
+}
+
+impl<'a> Outcome<'a> {
+    fn read(json: &'a str) -> Result<Self, RpcError> {
+        serde_json::from_str(json).map_err(RpcError::internal)
     }
-    let outcome: Outcome = serde_json::from_str(json).map_err(RpcError::internal)?;
+}
+
+fn read_outcome(json: &str) -> Result<String, RpcError> {
+    let outcome = Outcome::read(json)?;
     match outcome.error {
         Some(error) => Err(RpcError::from_json(error.get())),
         None => Ok(outcome.value.map_or("null", RawValue::get).into()),

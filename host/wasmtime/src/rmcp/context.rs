@@ -144,16 +144,16 @@ impl TaskContext {
         let key = key.into();
         let (name, request) = self.question(&key, &request)?;
         self.0.steps.check_may_ask()?;
-        if self.exchange(&name).is_none_or(|it| it.request != request || it.response.is_none()) {
-            let question = self.0.rounds().question(&name, &request)?;
-            if self.exchange(&name).is_none_or(|it| it.response.is_none()) {
-                let answer = self.0.steps.ask(question).await?;
-                let response = response(&key, &answer.response);
-                self.0.rounds().answered(answer);
-                return response;
-            }
+        let is_given = |it: &Exchange| it.response.is_some() && !self.0.steps.is_asking(&it.key);
+        if self.exchange(&name).is_some_and(|it| it.request == request && is_given(&it)) {
+            return self.answer(&key);
         }
-        self.answer(&key)
+        let question = self.0.rounds().question(&name, &request)?;
+        let earlier = self.0.rounds().exchange(&question.key).and_then(|it| it.response.clone());
+        let answer = self.0.steps.ask(question, earlier).await?;
+        let response = response(&key, &answer.response);
+        self.0.rounds().answered(answer);
+        response
     }
 
     /// An outcome that leaves the task with no node until every question is answered. The tool then

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::future::{BoxFuture, try_join_all};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, FusedFuture, select_all, try_join_all};
 use mcp_durable::rmcp::{Outcome, TaskContext};
 use rmcp::model::{CallToolResult, ContentBlock, InputRequest};
 use rmcp::{ErrorData, schemars};
@@ -75,6 +76,19 @@ fn perform<'a>(
                 values.push(nested(actions).await.map_or_else(|it| json!(it.message), Value::from));
             } else if let Some(lists) = action["together"].as_array() {
                 values.push(try_join_all(lists.iter().map(nested)).await?.into());
+            } else if let Some(lists) = action["race"].as_array() {
+                let (first, index, _) = select_all(lists.iter().map(nested)).await;
+                first?;
+                values.push(index.into());
+            } else if let Some(actions) = action.get("aside") {
+                let mut aside = nested(actions).fuse();
+                for _ in 0..parse::<u32>(&action["polls"]) {
+                    (&mut aside).now_or_never().transpose()?;
+                }
+                nested(&action["do"]).await?;
+                if !aside.is_terminated() {
+                    aside.await?;
+                }
             } else if let Some(name) = action["step"].as_str() {
                 let work = || async move {
                     let nonce = format!("{:x}", fastrand::u128(..));
