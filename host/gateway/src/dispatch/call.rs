@@ -15,7 +15,7 @@ use crate::request::{Outlet, Request};
 use crate::runner::{Head, Place, Runner, Terms};
 use crate::shutdown::Shutdown;
 use crate::tools::Tools;
-use crate::upstream::{Event, Supervisor};
+use crate::upstream::{self, Event, Supervisor};
 use crate::wire::protocol::{self, IDEMPOTENCY_KEY};
 use crate::wire::{Json, Object, Outcome, RpcError};
 use mcp_durable::{Question, Status, Store, Task, mcp};
@@ -151,9 +151,8 @@ impl Calling<'_> {
         let _unmovable = shutdown.hold();
         let mut running = Some(Head::new(upstream.call(self.request.call.clone()), place));
         let mut slow = std::pin::pin!(tokio::time::sleep(tools.task_after));
-        let mut wants_reply = false;
         let mut may_convert = self.offer != Offer::None;
-        loop {
+        let (task, wants_reply) = loop {
             let head = running.as_mut().expect("the loop ends when a task takes the call");
             let event = tokio::select! {
                 biased;
@@ -173,7 +172,11 @@ impl Calling<'_> {
                         return self.seal(result).await;
                     }
                     head.event = Some(Event::Reply(Ok(result)));
-                    break;
+                    // The tool has begun, so the store's refusal must not invite a retry.
+                    let task = self.store(Some(&mut running)).await.map_err(|error| {
+                        RpcError::internal(format!("the call has begun but cannot go on: {error}"))
+                    })?;
+                    break (task, false);
                 }
                 // Too much of this owner's is unread, so the result waits in the database.
                 Event::Reply(Ok(result)) if self.outlet.try_reserve(result.size()).is_err() => {
@@ -190,7 +193,7 @@ impl Calling<'_> {
                 }
                 event @ (Event::Unsent(_) | Event::Busy { .. }) if may_convert => {
                     head.event = Some(event);
-                    break;
+                    break (self.store(Some(&mut running)).await?, false);
                 }
                 Event::Question(mut question) => {
                     let capabilities = self.request.call.capabilities().text();
@@ -199,9 +202,11 @@ impl Calling<'_> {
                         question.refuse(error);
                         continue;
                     }
-                    wants_reply = !is_for_user(question.request.clone());
-                    head.event = Some(Event::Question(question));
-                    break;
+                    let wants_reply = !is_for_user(question.request.clone());
+                    match self.store_question(&mut running, question).await? {
+                        Some(task) => break (task, wants_reply),
+                        None => continue,
+                    }
                 }
                 event => {
                     if let Event::Progress(params) = &event {
@@ -217,14 +222,38 @@ impl Calling<'_> {
             };
             tools.measure(&self.request.call, head.began, &outcome);
             return outcome;
-        }
+        };
         // The call must wait, or has a question that the client cannot take in its reply. A task
-        // takes it over.
-        let task = self.store(Some(&mut running)).await?;
+        // has taken it over.
         if self.offer == Offer::Extension && !wants_reply {
             return Ok(tasks::created(&task));
         }
         Box::pin(self.follow(task.id.clone(), Some(task))).await
+    }
+
+    /// Makes a task of a call that has a question. If the store fails, a call that has been sent goes
+    /// on and the question is refused: the tool may still succeed, and the question may be another's.
+    async fn store_question(
+        &self,
+        running: &mut Option<Box<Head>>,
+        question: Box<upstream::Question>,
+    ) -> Result<Option<Task>, RpcError> {
+        if let Some(head) = running {
+            head.event = Some(Event::Question(question));
+        }
+        let error = match self.store(Some(running)).await {
+            Ok(task) => return Ok(Some(task)),
+            Err(error) => error,
+        };
+        let head = running.as_mut().expect("only a stored task takes the call");
+        // The question for roots comes before the call is sent, and then a retry is safe.
+        if head.call.withdraw() {
+            return Err(error);
+        }
+        if let Some(Event::Question(mut question)) = head.event.take() {
+            question.refuse(error);
+        }
+        Ok(None)
     }
 
     /// Whether an `input_required` result can go to the client as it is.

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::handles::Handles;
 use crate::request::Request;
+use crate::store_errors::RETRY;
 use crate::wire::{Json, RpcError, protocol};
 use mcp_durable::handles::Redemption;
 
@@ -21,8 +22,15 @@ pub enum State {
 }
 
 impl State {
+    /// Waits out a failure of the store, because the tool has begun and must not be called again.
     pub async fn seal(&self, handles: &Handles, request: &Request) -> Result<Json, RpcError> {
-        Ok(handles.seal_state(&kind(request), self, &request.owner).await?.as_str().into())
+        let kind = kind(request);
+        loop {
+            match handles.seal_state(&kind, self, &request.owner).await {
+                Err(error) if error.is_retryable() => tokio::time::sleep(RETRY).await,
+                sealed => return Ok(sealed?.as_str().into()),
+            }
+        }
     }
 
     pub async fn open(

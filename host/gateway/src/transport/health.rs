@@ -1,13 +1,18 @@
 //! What `/readyz` and `/metrics` report.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::shutdown::Shutdown;
 use crate::telemetry;
 use crate::upstream::Supervisor;
 use mcp_durable::Store;
+
+/// Probes commonly give up after a second, and then show no reason.
+const READY_TIMEOUT: Duration = Duration::from_millis(800);
 
 pub struct Health {
     store: Store,
@@ -27,7 +32,8 @@ impl Health {
         } else if !self.upstream.is_up() {
             Some("the upstream is down")
         } else {
-            self.store.ready().await.err().map(|_| "the database is not taking writes")
+            let is_ready = matches!(timeout(READY_TIMEOUT, self.store.ready()).await, Ok(Ok(_)));
+            (!is_ready).then_some("the database is not taking writes")
         }
     }
 
