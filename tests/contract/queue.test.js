@@ -29,7 +29,7 @@ contract("a task started elsewhere has no claim, and another node gets all of it
   assert.match(jobs[0].task.message, /waiting/i);
 
   await worker.accept();
-  for (const _ of jobs) {
+  for (let left = jobs.length; left > 0; left--) {
     const run = await worker.nextRun();
     assert.deepEqual(run.detail, await worker.show(run));
     assert.deepEqual([run.claim.attempt, run.detail.task.message, run.detail.lostMs], [1, null, null]);

@@ -216,7 +216,7 @@ mod tests {
                     _ => {}
                 }
                 waiters.retain_mut(|it| it.now_or_never().map(|it| charges.push(it)).is_none());
-                assert_eq!(pool.used(), charges.iter().map(|it| it.amount).sum());
+                assert_eq!(pool.used(), charges.iter().map(|it| it.amount).sum::<usize>());
                 assert!(pool.used() <= 1000);
             }
             assert!(waiters.is_empty() && pool.ledger().held.is_empty());

@@ -57,9 +57,12 @@ async fn views(store: &Store, task: &str) -> Result<Vec<(&'static str, f64)>> {
         ensure!(store.list(owner, None, PAGE).await?.tasks.len() == PAGE as usize);
         Ok(())
     };
-    let overview = async || Ok(drop((operator.nodes().await?, operator.backlog().await?)));
+    let overview = async || {
+        operator.nodes().await?;
+        Ok(operator.backlog().await.map(drop)?)
+    };
     Ok(vec![
-        ("Get", time(async || Ok(drop(store.get("early", task).await?))).await?),
+        ("Get", time(async || Ok(store.get("early", task).await.map(drop)?)).await?),
         ("A busy owner's first page", time(async || own(&owner(7)).await).await?),
         ("A long-gone owner's first page", time(async || own("early").await).await?),
         ("Newest tasks", time(async || page(None, None).await).await?),
