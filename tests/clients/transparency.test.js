@@ -84,7 +84,9 @@ test("a published server's replies pass through unchanged", async (t) => {
 
   for (const request of REQUESTS) {
     await t.test(`${request[0]} ${request[1].name ?? request[1].uri ?? ""}`, async () => {
-      const expected = JSON.stringify(await reply(direct, request));
+      // The gateway runs a tool's required task itself, and so lists the tool as an ordinary one.
+      const directly = JSON.stringify(await reply(direct, request));
+      const expected = directly.replace('"taskSupport":"required"', '"taskSupport":"forbidden"');
       // As text, so that the order of members counts too.
       assert.equal(JSON.stringify(await reply(older, request)), expected);
 

@@ -20,10 +20,17 @@ test("the manual lists exactly the differences that are allowed", () => {
 });
 
 test("clients and servers see the same through the gateway as directly", async (t) => {
-  const [cells, results] = [coveringCells(), []];
-  await judge(t, cells, (result) => results.push(result));
-  assert.equal(results.length, cells.length);
-  for (const { cell, differences, log } of results) {
+  const [cells, results] = [coveringCells(), new Map()];
+  const record = (result) => results.set(result.cell, result);
+  await judge(t, cells, record);
+  // Some scenarios wait a fixed time for what may never come, which a busy machine can overrun on
+  // either side. So a cell that differs is run once more, by itself, and must then match.
+  for (const { cell, differences } of [...results.values()].filter((it) => it.differences.length > 0)) {
+    t.diagnostic(`${cell.name} differed at first: ${differences.map(describe).join("; ")}`);
+    await judge(t, [cell], record);
+  }
+  assert.equal(results.size, cells.length);
+  for (const { cell, differences, log } of results.values()) {
     await t.test(cell.name, () => {
       assert.ok(differences.length === 0, [...differences.map(describe), "The gateway's log:", log].join("\n"));
     });

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { describe } from "node:test";
 import { assertFailed, LEASE_MS, refused } from "../contract/suite/contract.js";
-import { within } from "../harness/wait.js";
+import { sleep, within } from "../harness/wait.js";
 import { BOTH_HOSTS, fault } from "./fault.js";
 
 /** Does `write`, losing the reply to the first statement that holds `marker`. */
@@ -52,6 +52,8 @@ describe("a lost reply", { concurrency: 3 }, () => {
       const [undisturbed, job] = await node.createMany(2, { repeatable: true });
       await write(undisturbed);
       await losingReply(node, job.id, () => write(job));
+      // Once its back-off of up to 0.1 s is over, a released task says that no node takes it.
+      if (name === "release") await sleep(110);
       assert.deepEqual(await state(job), await state(undisturbed), name);
     }
     const job = await node.create();

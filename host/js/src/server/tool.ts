@@ -138,7 +138,7 @@ export async function perform(
   try {
     const result = await run(args, context);
     if (!(result instanceof Object))
-      throw new ProtocolError(ProtocolErrorCode.InternalError, `tool ${name} returned no result`);
+      throw new ProtocolError(ProtocolErrorCode.InternalError, `tool ${name} returned no result object`);
     if (isInputRequiredResult(result)) return result;
     const { content, structuredContent, isError } = result;
     if (config.outputSchema && !isError)
