@@ -36,14 +36,14 @@ export async function serve(t, args, options = {}) {
 }
 
 /** Connects the official SDK's client to `serve --stdio`, as a desktop application does. */
-export async function desktop(t, args, env = {}) {
+export async function desktop(t, args, env = {}, capabilities = {}) {
   const transport = new StdioClientTransport({
     command: built("mcp-durable"),
     args: ["serve", "--stdio", ...args],
     env,
     stderr: "pipe",
   });
-  const client = Object.assign(new SdkClient({ name: "desktop", version: "1" }), { stderr: "" });
+  const client = Object.assign(new SdkClient({ name: "desktop", version: "1" }, { capabilities }), { stderr: "" });
   transport.stderr.on("data", (text) => (client.stderr += text));
   defer(t, () => client.close());
   await client.connect(transport).catch((cause) => Promise.reject(new Error(client.stderr, { cause })));

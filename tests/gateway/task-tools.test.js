@@ -4,8 +4,10 @@ import { test } from "node:test";
 import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { Client as SdkClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { desktop, on } from "../cli/program.js";
+import { testSchema } from "../harness/database.js";
 import { OWNER_HEADER, OlderClient, accept, fixture, gateway, serveArgs, text } from "../harness/gateway.js";
-import { built } from "../harness/process.js";
+import { built, tempDir } from "../harness/process.js";
 import { until } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
@@ -99,6 +101,44 @@ for (const revision of ["2025-11-25", "2026-07-28"]) {
       assert.match(text(await formless.call("task_cancel", { taskId })), /was cancelled/);
       await tool.noted("cancelled");
     });
+  });
+}
+
+for (const when of ["before", "after"]) {
+  test(`a question asked beside another call, ${when} a desktop client closes, reaches the next client`, async (t) => {
+    const [asking, slow] = [gated(t), gated(t)];
+    const args = [
+      ...on(testSchema(t)),
+      "--task-tools",
+      "--task-after",
+      "50ms",
+      "--",
+      ...fixture("--revision", "2025-11-25"),
+    ];
+    const env = { MCP_DURABLE_DATA_DIR: tempDir(t) };
+    async function connect(answer) {
+      const client = await desktop(t, args, env, { elicitation: {} });
+      client.setRequestHandler(ElicitRequestSchema, answer);
+      return Object.assign(client, { call: (name, args) => client.callTool({ name, arguments: args }) });
+    }
+    const shown = Promise.withResolvers();
+    const first = await connect(() => (shown.resolve(), new Promise(() => {})));
+    const start = async (name, tool) => (await first.call(name, tool.args)).structuredContent.taskId;
+    const [taskId, slowId] = [await start("ask_later", asking), await start("wait", slow)];
+    try {
+      if (when === "before") {
+        asking.open();
+        await shown.promise;
+      }
+      await first.close();
+      asking.open();
+      const next = await connect(() => accept({ name: "Ada" }));
+      assert.deepEqual(JSON.parse(text(await next.call("task_wait", { taskId }))), accept({ name: "Ada" }));
+      slow.open();
+      assert.equal(text(await next.call("task_wait", { taskId: slowId })), "waited");
+    } finally {
+      slow.open();
+    }
   });
 }
 

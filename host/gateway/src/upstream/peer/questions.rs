@@ -39,7 +39,8 @@ pub fn receive(peer: &Peer, id: Json, method: &str, mut params: Object, origin: 
         let is_standard =
             is_roots || matches!(method, "elicitation/create" | "sampling/createMessage");
         if is_roots || !is_standard || calls.is_empty() || calls.len() > 1 && is_answerable() {
-            return ask_directly(peer, client, asked, is_roots);
+            let calls = calls.iter().filter(|_| is_standard && !is_roots).map(Arc::downgrade);
+            return ask_directly(peer, client, asked, is_roots, calls.collect());
         }
     }
     // A client of the current revision lists its roots before each call, so the last list is fresh.
@@ -113,7 +114,14 @@ fn note_unnamed_question(peer: &Peer) {
     }
 }
 
-fn ask_directly(peer: &Peer, client: &Arc<SoleClient>, asked: Arc<Asked>, is_roots: bool) {
+/// If the client goes without answering, the question is left with `calls`, whose tasks outlive it.
+fn ask_directly(
+    peer: &Peer,
+    client: &Arc<SoleClient>,
+    asked: Arc<Asked>,
+    is_roots: bool,
+    calls: Vec<Weak<Mailbox>>,
+) {
     if is_roots {
         peer.asking().roots = Some(asked.clone());
     }
@@ -122,11 +130,22 @@ fn ask_directly(peer: &Peer, client: &Arc<SoleClient>, asked: Arc<Asked>, is_roo
         let roots = remembering.roots().clone().filter(|_| is_roots);
         match roots.map(Ok).or(error.map(Err)) {
             Some(outcome) => asked.answer(outcome),
-            None => asked.refuse("the client has gone"),
+            None if calls.is_empty() => asked.refuse("the client has gone"),
+            None => offer_to_all(&asked, &calls),
         }
     });
     // If the client has gone, the question is dropped here and so given back.
     client.questions.as_ref().map(|questions| questions.send(question));
+}
+
+/// Gives a question to every call that may have asked it, because the next client may wait for any
+/// one of their tasks. The first answer closes it in all, and it is refused once all have dropped it.
+fn offer_to_all(asked: &Arc<Asked>, calls: &[Weak<Mailbox>]) {
+    let last_chance: Arc<Question> = Question::last_chance(asked.clone()).into();
+    for call in calls.iter().filter_map(Weak::upgrade) {
+        let share = last_chance.clone();
+        call.push(Event::Question(Question::new(asked.clone(), move |_| drop(share))));
+    }
 }
 
 /// Gives a question to the first of one owner's calls. If that call ends first, or its client
