@@ -85,6 +85,23 @@ test("an idempotency key", async (t) => {
     assert.deepEqual(tool.journal(), ["start"]);
   });
 
+  await t.test("overlooks the order of the arguments, the progress token and the trace context", async (t) => {
+    const [tool, client] = [gated(t), one.client({ owner: "ada" })];
+    const { gate, journal } = tool.args;
+    const meta = (digit) => ({
+      _meta: {
+        ...keyed("order-3")._meta,
+        progressToken: digit,
+        traceparent: `00-${digit.repeat(32)}-${digit.repeat(16)}-01`,
+      },
+    });
+    const id = await client.start("wait", { journal, gate }, meta("1"));
+    assert.equal(await client.start("wait", { gate, journal }, meta("2")), id);
+    await assert.rejects(client.call("wait", { gate: journal, journal: gate }, meta("1")), { code: -32602 });
+    tool.open();
+    await client.result(id);
+  });
+
   await t.test("lets a client with no tasks lose its connection, and call again for the result", async (t) => {
     const [tool, stop] = [gated(t), new AbortController()];
     const call = (node, options) =>

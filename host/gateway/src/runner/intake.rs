@@ -133,8 +133,10 @@ impl Runner {
             }
             tool => tool.unwrap_or(&call.method),
         };
-        // A key must find its task again from a new session, and for that the stored call must match.
-        let session = call.session.filter(|_| idempotency_key.is_none());
+        let stored = match idempotency_key {
+            Some(_) => stored_call::write_keyed(call, may_be_abandoned),
+            None => stored_call::write(call, call.session, may_be_abandoned),
+        };
         let task = NewTask {
             repeatable: tools.safety(call).is_repeatable(),
             trace: telemetry::outgoing(&Span::current(), &call.trace).to_json(),
@@ -143,7 +145,7 @@ impl Runner {
             start: Some(start),
             hidden,
             idempotency_key,
-            ..NewTask::new(name, stored_call::write(call, session, may_be_abandoned))
+            ..NewTask::new(name, stored)
         };
         let create = |task| self.surroundings.store.create(&*request.owner, task);
         let spare =

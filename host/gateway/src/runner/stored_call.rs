@@ -28,6 +28,24 @@ pub fn write(call: &upstream::Request, session: Option<u64>, may_be_abandoned: b
     StoredCall::write(&call.method, arguments.as_ref().map(Json::text), &params)
 }
 
+/// Writes a call that an idempotency key must find again, which takes the same text. So it has no
+/// session, and its members are sorted. Those inside an argument are not: a rerun sends the stored
+/// text, and their order may mean something to the tool, as in a list of columns to sort by.
+pub fn write_keyed(call: &upstream::Request, may_be_abandoned: bool) -> String {
+    let mut call = call.clone();
+    if let Some(arguments) = call.params.object("arguments") {
+        call.params.set("arguments", sorted(&arguments));
+    }
+    (call.params, call.meta) = (sorted(&call.params), sorted(&call.meta));
+    write(&call, None, may_be_abandoned)
+}
+
+fn sorted(object: &Object) -> Object {
+    let mut members: Vec<_> = object.members().map(|(name, it)| (name, it.clone())).collect();
+    members.sort_by(|a, b| a.0.string().cmp(&b.0.string()));
+    members.into_iter().collect()
+}
+
 /// Gives the request, and whether its client may go away without a word.
 pub fn read(detail: &Detail) -> Result<(upstream::Request, bool), CannotRun> {
     let StoredCall { method, arguments, other_params } =
