@@ -87,7 +87,9 @@ test("--metrics-listen serves this machine on a port of its own, and leaves the 
   const url = `http://127.0.0.1:${port}/metrics`;
   assert.match(await (await send(url)).text(), /^mcp_durable_listener_up/m);
   assert.equal((await send(url, { headers: { host: "mcp.example" } })).status, 403);
-  assert.equal((await send(new URL("/metrics", gateway.url))).status, 403);
+  const refused = await send(new URL("/metrics", gateway.url));
+  assert.equal(refused.status, 403);
+  assert.match(await refused.text(), /--metrics-listen/);
 });
 
 test("Host must be localhost, an address or an allowed name", async () => {

@@ -79,8 +79,8 @@ impl Guard {
         let relayed = ["forwarded", "x-forwarded-for", "x-real-ip"];
         let is_relayed = relayed.iter().any(|name| request.headers.contains_key(*name));
         if !is_open || is_relayed || !is_within(peer.ip(), &self.scrapers) {
-            let message =
-                "the metrics are only for the addresses in --allow-metrics, with no proxy between";
+            let message = "the metrics are only for the addresses in --allow-metrics, with no proxy between, \
+                 and on the port of --metrics-listen if that is set";
             return Err(refuse(StatusCode::FORBIDDEN, message));
         }
         Ok(())
