@@ -1,5 +1,6 @@
 // What whoever is on call needs: causes, retries, erasure, the fleet and stranded tasks.
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { hostname } from "node:os";
 import { test } from "node:test";
 import { testSchema } from "../harness/database.js";
@@ -85,6 +86,38 @@ test("a task stranded by a new version of the command is named by the log and do
   await current.answer(id, accept({ name: "Ada" }));
   assert.match((await cli([...cure.split(" "), ...on(database)])).stdout, /^Moved 1 task from/);
   assert.match(await current.text(id), /Ada/);
+});
+
+test("a move is advised only within one server, and the tasks of 0.1.0 that a node runs are not stranded", async (t) => {
+  const database = testSchema(t);
+  const args = [...on(database), "--", ...fixture()];
+  const former = `fixture-${createHash("sha256").update(fixture().join("\0")).digest("hex").slice(0, 12)}`;
+  const [other, earlier, named] = ["another-0123456789ab", "fixture-0123456789ab", "reports"];
+  const old = await serve(t, args);
+  const services = new Map();
+  for (const service of [former, other, earlier, named]) {
+    services.set((await old.reach(await old.start("ask"), "input_required")).taskId, service);
+  }
+  await old.child.stop();
+  for (const [id, service] of services) {
+    const realm = service === former ? "null" : "realm";
+    await database.sql(`update ${database.table} set service = '${service}', realm = ${realm} where id = '${id}'`);
+  }
+
+  // The warnings come in the order of the services' names.
+  const { child } = await serve(t, args);
+  const [log] = await child.waitFor(/^[^]*of the service reports.*/);
+  const { stdout } = await cli(["doctor", ...args]);
+  const all = (text, pattern) => [...text.matchAll(pattern)].map(([, service]) => service);
+  assert.deepEqual(all(log, /of the service ([\w-]+)/g), [earlier, named]);
+  assert.deepEqual(all(stdout, /of the service ([\w-]+)/g), [other, earlier, named]);
+  for (const text of [log, stdout]) assert.deepEqual(all(text, /tasks move --from (\S+)/g), [earlier]);
+
+  const move = (...flags) => cli(["tasks", "move", "--from", other, "--to", earlier, ...flags, ...on(database)]);
+  const refused = await move();
+  assert.match(refused.stderr, /different servers, another and fixture.*--yes/);
+  assert.equal(refused.code, 1);
+  assert.match((await move("--yes")).stdout, /^Moved 1 task/);
 });
 
 test("serve and doctor name the cause and cure of a damaged schema", async (t) => {

@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use mcp_durable::Store;
+use mcp_durable_gateway::Probe;
 use mcp_durable_gateway::telemetry::stranded_tasks;
 
 use crate::terminal;
@@ -15,27 +16,37 @@ use crate::terminal;
 /// A deploy's old nodes are still alive when a new one starts, so one look is not enough.
 const CHECK_EVERY: Duration = Duration::from_secs(60);
 
-/// How many there are in each service but `own`, whose node is starting or being checked.
-pub async fn find(store: &Store, own: Option<&str>) -> mcp_durable::Result<BTreeMap<String, u64>> {
+/// How many there are in each service but those in `own`, whose node is starting or being checked.
+pub async fn find(store: &Store, own: &[&str]) -> mcp_durable::Result<BTreeMap<String, u64>> {
     let mut services = BTreeMap::new();
     for row in store.operator().backlog().await? {
         let tasks = stranded_tasks(&row);
-        if tasks > 0 && Some(&*row.service) != own {
+        if tasks > 0 && !own.contains(&&*row.service) {
             *services.entry(row.service).or_default() += tasks;
         }
     }
     Ok(services)
 }
 
-/// What is wrong, and the cure.
-pub fn describe(service: &str, tasks: u64, own: Option<&str>) -> (String, String) {
+/// The services whose tasks a node of this upstream runs.
+pub fn own_services(upstream: &Probe) -> [&str; 2] {
+    [&upstream.service, &upstream.former_service]
+}
+
+/// What is wrong, and the cure. A move is spelled out only between two set-ups of one server.
+pub fn describe(service: &str, tasks: u64, upstream: Option<&Probe>) -> (String, String) {
     let found =
         format!("no live node runs {} of the service {service}", terminal::count(tasks, "task"));
-    let (from, to) = (quoted(service), own.map_or("SERVICE".into(), quoted));
-    let cure = format!(
-        "start that service again or, if this set-up replaces it, run \
-         `mcp-durable tasks move --from {from} --to {to}`"
-    );
+    let cure = match upstream.and_then(|it| Some((it.is_server_of(service)?, &it.service))) {
+        Some((true, own)) => format!(
+            "start that service again or, if this set-up replaces it, run \
+             `mcp-durable tasks move --from {} --to {}`",
+            quoted(service),
+            quoted(own)
+        ),
+        Some((false, _)) => "that service is another server's, so start that server again".into(),
+        None => "start that service again, or move its tasks to the one that replaces it".into(),
+    };
     (found, cure)
 }
 
@@ -47,14 +58,16 @@ fn quoted(name: &str) -> String {
     }
 }
 
-/// Warns once each time that a service becomes stranded.
-pub async fn watch(store: &Store, own: &str) -> Infallible {
+/// Warns once each time that a service becomes stranded, unless it is another server's. Desktop
+/// entries share one database, and there a stopped server is no fault.
+pub async fn watch(store: &Store, upstream: &Probe) -> Infallible {
     let mut known = BTreeMap::new();
     loop {
         // A failure of the database is reported by the store.
-        if let Ok(services) = find(store, Some(own)).await {
+        if let Ok(mut services) = find(store, &own_services(upstream)).await {
+            services.retain(|service, _| upstream.is_server_of(service) != Some(false));
             for (service, tasks) in services.iter().filter(|(name, _)| !known.contains_key(*name)) {
-                let (found, cure) = describe(service, *tasks, Some(own));
+                let (found, cure) = describe(service, *tasks, Some(upstream));
                 tracing::warn!("{}", terminal::one_line(&format!("{found}: {cure}")));
             }
             known = services;

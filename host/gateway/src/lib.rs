@@ -44,3 +44,4 @@ mod wire;
 pub use self::options::{InProcess, Options, TaskMode, ToolOptions, Upstream};
 pub use self::probe::Probe;
 pub use self::server::{Error, Server, probe};
+pub use setup::server_of;

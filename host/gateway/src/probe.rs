@@ -35,4 +35,10 @@ impl Probe {
         let (revision, tools) = (identity.revision.into(), upstream.catalog().names());
         Self { name, version: text("version"), revision, tools, service, realm, former_service }
     }
+
+    /// Whether `service` is a set-up of this same server, or `None` if its name does not say.
+    pub fn is_server_of(&self, service: &str) -> Option<bool> {
+        let server = setup::server_of(service).filter(|name| !name.is_empty())?;
+        Some(server == setup::shortened(&self.name))
+    }
 }

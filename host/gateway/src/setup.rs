@@ -109,9 +109,20 @@ fn digest_parts(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
 
 /// A name that an operator can recognise, and twelve digits that tell it from others.
 fn labelled(name: &str, separator: char, digest: [u8; 32]) -> String {
-    let name: String = name.chars().filter(char::is_ascii_graphic).take(48).collect();
     let digits: String = digest[..6].iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("{name}{separator}{digits}")
+    format!("{}{separator}{digits}", shortened(name))
+}
+
+/// What a label keeps of a server's name.
+pub fn shortened(name: &str) -> String {
+    name.chars().filter(char::is_ascii_graphic).take(48).collect()
+}
+
+/// The server's name in a service of the default form, `NAME-<12 hex digits>`.
+pub fn server_of(service: &str) -> Option<&str> {
+    let (name, digits) = service.rsplit_once('-')?;
+    let is_hex = digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    (digits.len() == 12 && is_hex).then_some(name)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use mcp_durable::postgres::Target;
 use mcp_durable::{Config, ErrorKind};
+use mcp_durable_gateway::Probe;
 use mcp_durable_gateway::auth::Authentication;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
@@ -70,17 +71,20 @@ pub async fn run(given: &GlobalOptions, options: &ServeOptions, layers: &Layers)
         Err(error) => report.add("connection", unreachable(&error))?,
     }
     report.add("access", access(given, options, layers).await?)?;
-    let (upstream, service) = upstream(&database, options, layers).await?;
+    let (upstream, probe) = upstream(&database, options, layers).await?;
     report.add("upstream", upstream)?;
     if has_tasks {
-        let own = service.as_deref().or(options.node.service.as_deref());
+        let own = match &probe {
+            Some(probe) => stranded::own_services(probe).to_vec(),
+            None => options.node.service.as_deref().into_iter().collect(),
+        };
         let stranded =
-            database.operate(async |store| Ok(stranded::find(store, own).await?)).await?;
+            database.operate(async |store| Ok(stranded::find(store, &own).await?)).await?;
         if stranded.is_empty() {
             report.add("tasks", Finding::Ok("none is stranded".into()))?;
         }
         for (service, tasks) in stranded {
-            let (found, cure) = stranded::describe(&service, tasks, own);
+            let (found, cure) = stranded::describe(&service, tasks, probe.as_ref());
             report.add("tasks", Finding::Warning(found, cure))?;
         }
     }
@@ -230,17 +234,16 @@ async fn upstream(
     database: &Database,
     options: &ServeOptions,
     layers: &Layers,
-) -> Result<(Finding, Option<String>)> {
+) -> Result<(Finding, Option<Probe>)> {
     let Some(mut gateway) = options.gateway(layers)? else {
         return Ok((Finding::Skipped("add `-- COMMAND` or `--upstream URL` to check one"), None));
     };
     gateway.hidden_env = options.secret_variables(database, layers)?;
     let probe = mcp_durable_gateway::probe(&gateway).await;
-    let service = probe.as_ref().ok().map(|it| it.service.clone());
-    let finding = match probe {
+    let finding = match &probe {
         Ok(it) => {
             let tools = terminal::count(it.tools.len() as u64, "tool");
-            let (name, version, revision, service) = (it.name, it.version, it.revision, it.service);
+            let Probe { name, version, revision, service, .. } = it;
             Finding::Ok(format!("{name} {version}, MCP {revision}, {tools}, service {service}"))
         }
         Err(error) => Finding::Failure(
@@ -248,5 +251,5 @@ async fn upstream(
             "check that the command or URL serves MCP by itself, within --start-timeout".into(),
         ),
     };
-    Ok((finding, service))
+    Ok((finding, probe.ok()))
 }

@@ -71,7 +71,7 @@ pub async fn run(
     };
     tokio::select! {
         () = work => {}
-        never = stranded::watch(server.store(), &server.upstream().service) => match never {},
+        never = stranded::watch(server.store(), server.upstream()) => match never {},
         never = database.supervise() => match never {},
         never = or_never(launcher.map(|launcher| launcher.log.keep_small())) => match never {},
     }

@@ -6,6 +6,7 @@ pub mod show;
 use anyhow::{Context, Result, bail};
 use clap::{ArgGroup, Args, Subcommand};
 use mcp_durable::{Filter, Store};
+use mcp_durable_gateway::server_of;
 use serde_json::{Value, json};
 
 use crate::terminal::{self, count};
@@ -49,6 +50,9 @@ enum Action {
         /// The service that is to run them
         #[arg(long, value_name = "SERVICE")]
         to: String,
+        /// Go ahead even if the two services are of different servers
+        #[arg(long)]
+        yes: bool,
     },
 }
 
@@ -96,7 +100,16 @@ impl Tasks {
                 operator.delete(&id).await.context(id.clone())?;
                 report_status(&id, "deleted")
             }
-            Action::Move { from, to } => {
+            Action::Move { from, to, yes } => {
+                if let (Some(source), Some(target)) = (server_of(&from), server_of(&to))
+                    && source != target
+                    && !yes
+                {
+                    bail!(
+                        "these services are of different servers, {source} and {target}; \
+                         add --yes if the second is to run the first one's calls"
+                    );
+                }
                 let moved = operator.move_tasks(&from, &to).await?;
                 if !operator.nodes().await?.iter().any(|node| node.live && node.service == to) {
                     terminal::note(&format!(
