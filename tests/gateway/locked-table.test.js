@@ -1,15 +1,16 @@
-// The store fails after a call has reached the upstream, so the client must not be told to call again.
+// Another transaction locks the task table. A call that has reached the upstream must not be sent again.
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { connect } from "../harness/database.js";
 import { OlderClient, fixture, gateway, text } from "../harness/gateway.js";
+import { sleep } from "../harness/wait.js";
 import { gated } from "./gated.js";
 
-async function lockedGateway(t, upstream) {
-  const node = await gateway(t, { upstream });
+async function lockedGateway(t, upstream, { flags, mode = "access exclusive" } = {}) {
+  const node = await gateway(t, { upstream, flags });
   await node.client().call("echo", { text: "ready" });
   const locker = await connect(t);
-  await locker.query(`begin; lock table ${node.db.table}`);
+  await locker.query(`begin; lock table ${node.db.table} in ${mode} mode`);
   return node;
 }
 
@@ -39,6 +40,20 @@ describe("while the task table is locked", { concurrency: true }, () => {
     const { error } = await client.send("tools/call", { name: "poll", arguments: { rounds: 1 } });
     assert.equal(error.data?.retryable, undefined);
     assert.match(error.message, /has begun.*store is unavailable/);
+  });
+
+  test("new tasks give up side by side, though the lock lets reads through", async (t) => {
+    const node = await lockedGateway(t, fixture(), { flags: ["--task-mode", "always"], mode: "share" });
+    const waitOf = async (_, place) => {
+      await sleep(place * 700);
+      const began = Date.now();
+      await assert.rejects(node.client().call("echo"), { data: { retryable: true } });
+      return Date.now() - began;
+    };
+    const waits = await Promise.all(Array.from({ length: 8 }, waitOf));
+    t.diagnostic(`waits in ms: ${waits}`);
+    // One after another, the last would wait over half a minute.
+    assert.ok(Math.max(...waits) < 20_000, `${waits}`);
   });
 
   test("/readyz gives its reason long before the store gives up", async (t) => {

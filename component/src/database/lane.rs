@@ -99,6 +99,7 @@ impl Database {
                         queue.borrow_mut().put_back(batch);
                         continue;
                     }
+                    Ok(false) if Box::pin(self.is_table_locked()).await => {}
                     Ok(false) => (most, affects_all) = (batch.len().div_ceil(2), false),
                     Err(_) => {}
                 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::queue::Queued;
 use super::retry::Failure;
-use super::statements::Locked;
+use super::statements::{CheckWriting, Locked};
 use super::{Database, LONGEST_PAUSE_MS, Sending};
 use crate::bindings::sql::DatabaseError;
 use crate::error::{Error, ErrorKind};
@@ -59,6 +59,13 @@ impl Database {
             self.locks.set_aside(queued);
         }
         Ok(true)
+    }
+
+    /// Whether a lock keeps out every write. One that lets reads through, as `CREATE INDEX` takes,
+    /// does not show in the search for locked rows.
+    pub(super) async fn is_table_locked(&self) -> bool {
+        let written = self.try_run(CheckWriting {}, Sending::ONCE).await;
+        written.is_err_and(|error| Failure::of(&error) == Failure::Lock)
     }
 
     async fn watch_locks(self: Rc<Self>) {
