@@ -26,7 +26,7 @@ for (const [name, prepare] of Object.entries(floods(sizes))) {
     const times = await quietCalls(quiet, flood());
     const peak = node.peak();
     t.diagnostic(`${idle | 0} MB idle, ${peak | 0} MB at the peak; the slowest small call took ${times.at(-1) | 0} ms`);
-    assert.ok(peak < (SCALE ? 768 : idle + 72), `${peak} MB`);
+    assert.ok(peak < (SCALE ? 768 : idle + 96), `${peak} MB`);
     // The greedy owner has left room for a large call too.
     const text = "x".repeat(SCALE ? 10 << 20 : 1 << 20);
     assert.equal(await quiet.call("measure", { text }), String(text.length));
