@@ -24,6 +24,11 @@ pub enum Sabotage {
 
 const FENCE: &str = "AND t.attempt = _attempt[n]";
 
+/// The sweep has no fence, and keeps its name because another function calls it.
+fn unfenced_names(sql: &str) -> String {
+    sql.replace("tasks_v2_", "tasks_unfenced_").replace("tasks_unfenced_sweep", "tasks_v2_sweep")
+}
+
 pub struct Database {
     client: Client,
     schema: String,
@@ -42,7 +47,8 @@ impl Database {
             mcp_durable_component::schema_sql(&database.config()).expect("good names");
         if sabotage == Some(Sabotage::Fence) {
             anyhow::ensure!(definition.contains(FENCE), "the fence has been reworded");
-            definition = definition.replace(FENCE, "");
+            // A node would mend a function that was changed, so these stand beside the real ones.
+            definition += &unfenced_names(&definition.replace(FENCE, ""));
         }
         let schema = &database.schema;
         let setup = format!(
@@ -97,9 +103,11 @@ impl Database {
             self.client.batch_execute(&format!("SET simulation.now = {now}")).await?;
         }
         // Both texts must mean the same, so take each by turns.
-        let by_turns = statement.id.is_multiple_of(2) && self.sabotage != Some(Sabotage::Fence);
-        let sql = statement.sql_if_prepared.as_ref().filter(|_| by_turns);
-        let sql = sql.unwrap_or(&statement.sql);
+        let sql = statement.sql_if_prepared.as_ref().filter(|_| statement.id.is_multiple_of(2));
+        let sql = &match self.sabotage {
+            Some(Sabotage::Fence) => unfenced_names(&statement.sql),
+            _ => sql.unwrap_or(&statement.sql).clone(),
+        };
         let params = statement.params.iter().cloned().map(Wire).map(|it| (it.sql_type(), it));
         let rows = self.client.query_typed_raw(sql, params.map(|(ty, it)| (it, ty))).await?;
         let values =
