@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn text_is_the_same_however_it_is_cut_into_chunks() {
-        let bytes = [&"a世🙂".as_bytes()[..], b"\xff\xe4\xb8z", "é\n".as_bytes()].concat();
+        let bytes = ["a世🙂".as_bytes(), b"\xff\xe4\xb8z", "é\n".as_bytes()].concat();
         for size in 1..bytes.len() {
             let mut split = Vec::new();
             let read =
